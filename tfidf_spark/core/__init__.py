@@ -1,0 +1,1 @@
+"""Vocabulary, weighting and top-k: arrays in, arrays out."""

@@ -1,0 +1,142 @@
+"""A fitted model: all that decides a document's vector."""
+
+import hashlib
+import json
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfidf_spark.core.vocabulary import columns_of_hashed
+from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_document_frequency, weigh
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import Settings
+from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks_of_strings, stack
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow
+from tfidf_spark.text.term_table import TermTable
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Row i of the vocabulary is column i. A term is null where it was hashed or purged."""
+
+    settings: Settings
+    vocabulary: Dictionary
+    idf: Array
+    documents: int
+
+    @classmethod
+    def fit(cls, settings: Settings, vocabulary: Dictionary, documents: int) -> "Model":
+        return cls(settings, vocabulary, inverse_document_frequency(vocabulary.df, documents, settings), documents)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Flat buffers only; the lookup table is rebuilt where it is needed.
+        return Model, (self.settings, self.vocabulary, self.idf, self.documents)
+
+    @property
+    def size(self) -> int:
+        return len(self.idf)
+
+    @property
+    def analyzer(self) -> Analyzer:
+        """The calling thread's."""
+        return self._own.analyzer
+
+    @cached_property
+    def formula(self) -> Formula:
+        return formula_of(self.settings, int(self.vocabulary.total.sum()) / max(self.documents, 1))
+
+    @cached_property
+    def id(self) -> str:
+        """A hash of all that decides a vector, and of nothing else."""
+        described = [self.settings.values("analysis"), self.formula, self.size]
+        digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
+        terms = from_arrow(self.vocabulary.terms)
+        # The last bit of a logarithm may differ between machines; the counts that it comes from do not.
+        digest.update(terms.ends.tobytes() + terms.data[: terms.ends[-1]].tobytes())
+        if self.settings.use_idf:
+            digest.update(f"{self.documents} {self.settings.smooth_idf}".encode() + self.vocabulary.df.tobytes())
+        return digest.hexdigest()[:16]
+
+    def under(self, **options: Any) -> "Model":
+        """The same vocabulary with other weighting options."""
+        return Model.fit(replace(self.settings, **options), self.vocabulary, self.documents)
+
+    def without_terms(self, blanked: Array) -> "Model":
+        """The same columns and IDF, with these terms erased."""
+        terms = pc.if_else(pa.array(blanked), None, self.vocabulary.terms)
+        # Arrow may leave the bytes of a null in the buffer.
+        terms = terms.take(pa.array(np.arange(self.size), mask=np.asarray(terms.is_null())))
+        return replace(self, vocabulary=self.vocabulary._replace(terms=terms))
+
+    def require_terms(self, purpose: str) -> None:
+        if self.settings.hash_features:
+            raise UserError(f"{purpose} needs terms, and this model, built with --hash-features, stores none.")
+
+    def require_query_vectors(self) -> None:
+        if self.settings.weighting == "tfidf" and self.settings.norm != "l2":
+            raise UserError("Query vectors need --norm l2 or --weighting bm25: otherwise dot products are no scores.")
+
+    def columns(self, terms: pa.Array) -> Array:
+        """The column of each term of a dictionary, or -1."""
+        return columns_of_hashed(terms) if self.settings.hash_features else self._find(from_arrow(terms))
+
+    def count(self, tokens: Tokens) -> Counts:
+        """Counts by column of analyzed documents."""
+        hashed = self.settings.hash_features
+        columns = tokens.spans.data[: 4 * tokens.spans.size].view(np.int32) if hashed else self._find(tokens.spans)
+        counts: Counts = self._own.count_rows(columns, tokens.rows, self.size)
+        return counts
+
+    def count_texts(self, chunks: Iterable[Spans]) -> Counts:
+        return stack([self.count(self.analyzer(chunk)) for chunk in chunks] or [NO_COUNTS])
+
+    def weigh(self, counts: Counts, columns: Array | None = None, queries: bool = False) -> Vectors:
+        """With `queries`, vectors whose dot product with a document's vector is its score."""
+        if queries and self.settings.weighting == "bm25":
+            return weigh(counts, columns, self._ones, Formula())
+        return weigh(counts, columns, self.idf, self.formula)
+
+    def transform(self, texts: Iterable[str | None], queries: bool = False) -> Vectors:
+        return self.weigh(self.count_texts(chunks_of_strings(texts)), queries=queries)
+
+    def terms(self, columns: Array) -> list[str]:
+        return decode(self.vocabulary.terms.take(columns))
+
+    def _find(self, terms: Spans) -> Array:
+        table, columns = self._lookup
+        numbers = table.find(terms)
+        return numbers if columns is None else columns[numbers]
+
+    @cached_property
+    def _lookup(self) -> tuple[TermTable, Array | None]:
+        """A table of the terms and, if some are blank, the column of each number (and -1 for -1)."""
+        terms, columns = self.vocabulary.terms, None
+        if terms.null_count:
+            columns = np.append(np.flatnonzero(np.asarray(terms.is_valid())), -1).astype(np.int32)
+            terms = terms.drop_null()
+        spans = from_arrow(terms)
+        table = TermTable(spans.size, len(spans.data))
+        table.add(spans)
+        return table, columns
+
+    @cached_property
+    def _ones(self) -> Array:
+        return np.ones(self.size)
+
+    @cached_property
+    def _own(self) -> "_ThreadState":
+        return _ThreadState(self.settings)
+
+
+class _ThreadState(threading.local):
+    def __init__(self, settings: Settings) -> None:
+        self.analyzer = Analyzer(settings)
+        self.count_rows = RowCounter()

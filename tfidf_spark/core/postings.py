@@ -1,0 +1,192 @@
+"""Exact top-k by dot product, for `search` and `similar`.
+
+A query's terms are taken from rare to common, adding up partial scores. Once the terms that remain cannot lift any
+document to the k-th score, their long postings are skipped. The documents whose bound still reaches that score
+get their exact score from their vectors, so the float32 partial sums never reach a result.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tfidf_spark.core.top_k import Best, offer
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.text.jit import Array, inlined, kernel
+
+_SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
+_FLOAT32_ERROR = 2.0**-23
+_DONE = -math.inf
+
+
+class Postings(NamedTuple):
+    """A term's level is the bit length of its df."""
+
+    rows: Array  # the documents' vectors
+    columns: Array
+    weights: Array
+    starts: Array  # of each column's postings
+    documents: Array
+    impacts: Array  # float32 weights
+    most: Array  # the largest weight in each column
+    tails: Array  # [level * documents + document]: the norm of its weights for terms of that level or above
+    longest_tail: Array  # for each level
+
+
+def build_postings(vectors: Vectors, columns: int) -> Postings:
+    df = np.bincount(vectors.columns, minlength=columns)
+    starts = np.concatenate([[0], np.cumsum(df)])
+    levels = np.frexp(df)[1].astype(np.uint8)
+    documents, impacts = np.empty(len(vectors.columns), np.uint32), np.empty(len(vectors.columns), np.float32)
+    most, tails = np.zeros(columns, np.float32), np.zeros((int(levels.max()) + 1, vectors.documents), np.float32)
+    _invert(*vectors, levels, starts[:-1].copy(), documents, impacts, most, tails, np.zeros(len(tails)))
+    return Postings(*vectors, starts, documents, impacts, most, tails.ravel(), tails.max(axis=1, initial=0))
+
+
+@kernel
+def _invert(
+    rows: Array, columns: Array, weights: Array, levels: Array, next_place: Array,
+    documents: Array, impacts: Array, most: Array, tails: Array, squares: Array,
+) -> None:  # fmt: skip
+    for document in range(len(rows) - 1):
+        for entry in range(rows[document], rows[document + 1]):
+            column, weight = columns[entry], weights[entry]
+            documents[next_place[column]], impacts[next_place[column]] = document, weight
+            next_place[column] += 1
+            most[column] = max(most[column], weight)
+            squares[levels[column]] += weight * weight
+        total = 0.0
+        for level in range(len(squares) - 1, -1, -1):
+            total += squares[level]
+            squares[level] = 0
+            tails[level, document] = math.sqrt(total)
+
+
+class Searcher:
+    """The working memory for searching one set of postings. For one thread at a time."""
+
+    def __init__(self, postings: Postings) -> None:
+        documents = len(postings.rows) - 1
+        self.postings = postings
+        self._dense_query = np.zeros(len(postings.most))
+        self._partial, self._touched = np.zeros(documents, np.float32), np.empty(documents + 1, np.uint32)
+
+    def search(
+        self,
+        queries: Vectors,
+        best: Best,
+        min_score: float = 0.0,
+        first_document: int = 0,
+        first_query: int | None = None,
+    ) -> None:
+        """Offer each query's matches to its heap, numbering the documents from `first_document`.
+
+        If the queries are documents too, numbered from `first_query`, none is matched with itself.
+        """
+        df = self.postings.starts[queries.columns + 1] - self.postings.starts[queries.columns]
+        owners = np.repeat(np.arange(queries.documents), np.diff(queries.rows))
+        rare_first = np.argsort(owners << 32 | df)
+        itself = -queries.documents - 1 if first_query is None else first_query - first_document
+        rest = np.empty((2, int(np.diff(queries.rows).max(initial=0)) + 1))
+        _search(
+            queries.rows, queries.columns[rare_first], queries.weights[rare_first], *self.postings,
+            min_score, first_document, itself, *best,
+            self._dense_query, self._partial, self._touched, rest, *Best.empty(1, best.scores.shape[1]),
+        )  # fmt: skip
+
+
+@inlined
+def _exact_score(rows: Array, columns: Array, weights: Array, document: int, dense_query: Array) -> float:
+    score = 0.0
+    for entry in range(rows[document], rows[document + 1]):
+        score += weights[np.uint64(entry)] * dense_query[np.uint64(columns[np.uint64(entry)])]
+    return float(np.rint(score * _SCALE) / _SCALE)
+
+
+@inlined
+def _accumulate(
+    documents: Array, impacts: Array, weight: np.float32, partial: Array, touched: Array, count: int
+) -> int:
+    for i in range(len(documents)):
+        document = documents[i]
+        before = partial[document]
+        touched[np.uint64(count)] = document
+        count += before == 0
+        partial[document] = before + max(weight * impacts[i], np.float32(1e-30))  # never zero, which means untouched
+    return count
+
+
+@inlined
+def _level(df: int) -> int:
+    level = 0
+    while df >> level:
+        level += 1
+    return level
+
+
+@kernel
+def _search(
+    query_rows: Array, query_columns: Array, query_weights: Array,
+    rows: Array, columns: Array, weights: Array, starts: Array, documents: Array, impacts: Array,
+    most: Array, tails: Array, longest_tail: Array,
+    min_score: float, first_document: int, itself: int, best_scores: Array, best_numbers: Array,
+    dense_query: Array, partial: Array, touched: Array, rest: Array, leader_scores: Array, leaders: Array,
+) -> None:  # fmt: skip
+    size, k = len(partial), best_scores.shape[1]
+    for query in range(len(query_rows) - 1):
+        first, length = query_rows[query], query_rows[query + 1] - query_rows[query]
+        scores, numbers = best_scores[query], best_numbers[query]
+        slack = 1 + (length + 8) * _FLOAT32_ERROR
+
+        # From term i on: the query's norm, and the most that those terms can add.
+        squares = rest[0, length] = rest[1, length] = 0.0
+        for i in range(length - 1, -1, -1):
+            column, weight = query_columns[first + i], query_weights[first + i]
+            dense_query[column] = weight
+            squares += weight * weight
+            rest[0, i], rest[1, i] = math.sqrt(squares), rest[1, i + 1] + weight * most[column]
+
+        count = level = taken = work = 0
+        if 0 <= itself + query < size:
+            partial[itself + query], touched[0], count = _DONE, itself + query, 1
+        while taken < length:
+            column = query_columns[first + taken]
+            start, stop = starts[column], starts[column + 1]
+            level = _level(stop - start)
+            reach = min(rest[0, taken] * longest_tail[level], rest[1, taken]) * slack + 1 / _SCALE
+            if reach < max(min_score, scores[0]):
+                break
+            work += stop - start
+            if work > 2 * count + 100 * k and count >= k:
+                # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
+                work = 0
+                for place in range(k):
+                    leader_scores[0, place], leaders[0, place] = 0.0, -1
+                for i in range(count):
+                    if partial[touched[i]] > leader_scores[0, 0]:
+                        offer(leader_scores[0], leaders[0], partial[touched[i]], touched[i])
+                for place in range(k):
+                    if (leader := leaders[0, place]) >= 0:
+                        partial[leader] = _DONE
+                        score = _exact_score(rows, columns, weights, leader, dense_query)
+                        if score > 0 and score >= min_score:
+                            offer(scores, numbers, score, first_document + leader)
+                if reach < scores[0]:
+                    break
+            weight32 = np.float32(query_weights[first + taken])
+            count = _accumulate(documents[start:stop], impacts[start:stop], weight32, partial, touched, count)
+            taken += 1
+
+        level_tails, rest_norm, rest_most = tails[level * size : (level + 1) * size], rest[0, taken], rest[1, taken]
+        bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
+        for i in range(count):
+            document = touched[i]
+            bound = partial[document] + min(rest_norm * level_tails[document], rest_most)
+            partial[document] = 0
+            if bound >= bar:
+                score = _exact_score(rows, columns, weights, document, dense_query)
+                if score > 0 and score >= min_score:
+                    offer(scores, numbers, score, first_document + document)
+                    bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
+        for i in range(length):
+            dense_query[query_columns[first + i]] = 0

@@ -1,0 +1,152 @@
+"""From the dictionaries of all segments to the vocabulary."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERMS, Settings, option_label
+from tfidf_spark.text.counting import Dictionary, TermCounter
+from tfidf_spark.text.hashing import digests
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.sorting import sort_order
+from tfidf_spark.text.spans import from_arrow, from_strings
+from tfidf_spark.text.term_table import TermTable
+
+
+class Survivors(NamedTuple):
+    """The terms of one shard that may be in the vocabulary, and how many it had before pruning."""
+
+    dictionary: Dictionary
+    distinct: int
+
+
+def merge(dictionaries: Iterable[Dictionary]) -> Dictionary:
+    counter = TermCounter()
+    for dictionary in dictionaries:
+        counter.merge(dictionary)
+    return counter.dictionary()
+
+
+def split(dictionary: Dictionary, shards: int) -> Iterator[tuple[int, Dictionary]]:
+    """Deal the terms out, so that a term always goes to the same shard."""
+    terms = from_arrow(dictionary.terms)
+    for shard, members in deal(digests(terms), shards):
+        yield shard, Dictionary(terms.take(members).to_arrow(), dictionary.df[members], dictionary.total[members])
+
+
+def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
+    """The positions that fall to each shard that gets any."""
+    owners = (hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
+    order = np.argsort(owners, kind="stable")
+    for shard, members in enumerate(np.split(order, np.cumsum(np.bincount(owners))[:-1])):
+        if len(members):
+            yield shard, members
+
+
+def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1) -> Survivors:
+    """Apply every cut that one shard can decide alone."""
+    kept = surviving(shard, settings, documents)
+    # Shards are even, so one that is well over its part proves the whole too large before the driver gets any.
+    if len(kept) > 1.05 * MAX_TERMS / shards + 1000 and (settings.max_features or MAX_TERMS + 1) > MAX_TERMS:
+        raise too_many_terms(len(kept) * shards)
+    return Survivors(shard if len(kept) == len(shard.df) else shard.take(kept), len(shard.df))
+
+
+def surviving(dictionary: Dictionary, settings: Settings, documents: int) -> Array:
+    """The positions of the terms that pass the pruning options."""
+    if settings.vocabulary:
+        return np.flatnonzero(_given_columns(dictionary, settings.vocabulary) >= 0)
+    low, high = _df_bounds(settings, documents)
+    kept = np.flatnonzero((dictionary.df >= low) & (dictionary.df <= high))
+    if not settings.max_features or len(kept) <= settings.max_features:
+        return kept
+    frequency = (dictionary.df if settings.binary else dictionary.total)[kept]
+    cut = np.partition(frequency, -settings.max_features)[-settings.max_features]
+    above, tied = kept[frequency > cut], kept[frequency == cut]
+    first_tied = tied[sort_order(from_arrow(dictionary.terms).take(tied))[: settings.max_features - len(above)]]
+    return np.sort(np.concatenate([above, first_tied]))
+
+
+def assemble(shards: Sequence[Survivors], settings: Settings, documents: int) -> Dictionary:
+    """The vocabulary, in column order, from the survivors of all shards."""
+    parts = [shard.dictionary for shard in shards] or [merge([])]
+    candidates = Dictionary(
+        pa.concat_arrays([part.terms for part in parts]),
+        np.concatenate([part.df for part in parts]),
+        np.concatenate([part.total for part in parts]),
+    )
+    return choose(candidates, settings, documents, sum(shard.distinct for shard in shards))[0]
+
+
+def choose(
+    candidates: Dictionary, settings: Settings, documents: int, distinct: int, limit: int = MAX_TERMS
+) -> tuple[Dictionary, Array]:
+    """The vocabulary, and each candidate's column in it or -1. `distinct` counts terms pruned earlier too."""
+    if not documents:
+        raise UserError("There are no documents, so an empty vocabulary: the input holds no rows.")
+    if settings.hash_features:
+        columns = columns_of_hashed(candidates.terms)
+        return _spread(candidates, columns, pa.nulls(settings.hash_features, pa.large_binary())), columns
+    if settings.vocabulary:
+        columns = _given_columns(candidates, settings.vocabulary)
+        return _spread(candidates, columns, from_strings(settings.vocabulary).to_arrow()), columns
+    kept = surviving(candidates, settings, documents)
+    if not len(kept):
+        raise _no_terms(settings, documents, distinct)
+    if len(kept) > limit:
+        raise too_many_terms(len(kept))
+    kept = kept[sort_order(from_arrow(candidates.terms).take(kept))]
+    columns = np.full(len(candidates.df), -1, np.int32)
+    columns[kept] = np.arange(len(kept))
+    return candidates.take(kept), columns
+
+
+def columns_of_hashed(terms: pa.Array) -> Array:
+    return from_arrow(terms).data[: 4 * len(terms)].view(np.int32)
+
+
+def too_many_terms(count: int) -> UserError:
+    return UserError(
+        f"The vocabulary would have about {count:,} terms, past the limit of {MAX_TERMS:,}. "
+        "Prune it with --min-df or --max-features, or use --hash-features."
+    )
+
+
+def _given_columns(dictionary: Dictionary, vocabulary: Sequence[str]) -> Array:
+    table = TermTable(len(vocabulary))
+    table.add(from_strings(vocabulary))
+    return table.find(from_arrow(dictionary.terms))
+
+
+def _spread(candidates: Dictionary, columns: Array, terms: pa.Array) -> Dictionary:
+    df, total, known = np.zeros(len(terms), np.int64), np.zeros(len(terms), np.int64), columns >= 0
+    df[columns[known]], total[columns[known]] = candidates.df[known], candidates.total[known]
+    return Dictionary(terms, df, total)
+
+
+def _df_bounds(settings: Settings, documents: int) -> tuple[float, float]:
+    low, high = (bound if isinstance(bound, int) else bound * documents for bound in (settings.min_df, settings.max_df))
+    return low, high
+
+
+def _no_terms(settings: Settings, documents: int, distinct: int) -> UserError:
+    if distinct:
+        low, high = _df_bounds(settings, documents)
+        return UserError(
+            f"After pruning, no terms remain: none of the {distinct:,} terms is in at least {low:g} and at most "
+            f"{high:g} of the {documents:,} documents. Lower {option_label('min_df')} or raise {option_label('max_df')}."
+        )
+    if settings.analyzer != "word":
+        wanted = f"{settings.ngram_range[0]} or more characters"
+    elif settings.token_pattern != DEFAULT_TOKEN_PATTERN:
+        wanted = f"a match of {option_label('token_pattern')}"
+    else:
+        wanted = "a word" if settings.tokenizer else "a word of two or more letters or digits (see --token-pattern)"
+    if settings.stop_words:
+        wanted += " that is not a stop word"
+    if settings.analyzer == "word" and settings.ngram_range[0] > 1:
+        wanted += f", {settings.ngram_range[0]} times, as {option_label('ngram_range')} demands"
+    return UserError(f"No terms, so an empty vocabulary: none of the {documents:,} documents holds {wanted}.")

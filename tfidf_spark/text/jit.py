@@ -1,0 +1,112 @@
+"""The kernel decorator, and the few machine operations that Numba has no name for."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+LANES = 16
+_I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+
+# Kernels write into arrays that the caller allocates, so they need no reference counting, which is slow in loops.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Compile a function that Python calls."""
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
+    except (RuntimeError, OSError):  # no writable folder for the cache, as in a read-only container
+        return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """Compile a function that only kernels call."""
+    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
+    """Make `generate(builder, pointer, value)` a kernel-only function of (array, index[, value]).
+
+    `pointer(type, items)` is the element's address. With NUMBA_BOUNDSCHECK=1 it checks all `items` from there.
+    """
+
+    def decorate(generate: Callable[..., Any]) -> Any:
+        def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            array = context.make_array(signature.args[0])(context, builder, arguments[0])
+
+            def pointer(pointee: Any, items: int) -> Any:
+                if context.enable_boundscheck:
+                    for index in (arguments[1], builder.add(arguments[1], _I64(items - 1))):
+                        cgutils.do_boundscheck(context, builder, index, array.nitems)
+                return builder.bitcast(builder.gep(array.data, [arguments[1]]), pointee.as_pointer())
+
+            returned = generate(builder, pointer, *arguments[2:])
+            return context.get_dummy_value() if result is types.void else returned
+
+        def access(_: Any, array: Any, index: Any) -> Any:
+            return result(array, types.int64), lower
+
+        def update(_: Any, array: Any, index: Any, value: Any) -> Any:
+            return result(array, types.int64, types.int64), lower
+
+        return intrinsic(access if generate.__code__.co_argcount == 2 else update)
+
+    return decorate
+
+
+@_operation(types.uint64)
+def load8(builder: Any, pointer: Any) -> Any:
+    """load8(bytes, i): bytes[i:i + 8] as a little-endian word."""
+    return builder.load(pointer(_I64, 8), align=1)
+
+
+@_operation(types.void)
+def store8(builder: Any, pointer: Any, word: Any) -> None:
+    """store8(bytes, i, word): the reverse of load8."""
+    builder.store(word, pointer(_I64, 8), align=1)
+
+
+@_operation(types.void)
+def prefetch(builder: Any, pointer: Any) -> None:
+    """prefetch(array, i): start to load array[i] into the cache."""
+    address = pointer(_I8, 1)
+    signature = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
+
+
+@_operation(types.uint64)
+def nonzero_bits(builder: Any, pointer: Any) -> Any:
+    """nonzero_bits(bytes, i): a bit for each of bytes[i:i + 64], set where it is not zero."""
+    vector = ir.VectorType(_I8, 64)
+    return builder.bitcast(builder.icmp_unsigned("!=", builder.load(pointer(vector, 64), align=1), vector(None)), _I64)
+
+
+@_operation(types.int64)
+def count_below(builder: Any, pointer: Any, limit: Any) -> Any:
+    """count_below(int32s, i, limit): how many of int32s[i:i + LANES] are less than the limit."""
+    vector = ir.VectorType(_I32, LANES)
+    first = builder.insert_element(vector(None), builder.trunc(limit, _I32), _I32(0))
+    limits = builder.shuffle_vector(first, first, vector(None))
+    below = builder.icmp_signed("<", builder.load(pointer(vector, LANES), align=4), limits)
+    return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(LANES)), _I64))
+
+
+def _word_operation(result: Any, generate: Callable[[Any, Any], Any]) -> Any:
+    def typed(_: Any, word: Any) -> Any:
+        return result(types.uint64), lambda context, builder, signature, arguments: generate(builder, arguments[0])
+
+    return intrinsic(typed)
+
+
+trailing_zeros = _word_operation(types.int64, lambda builder, word: builder.cttz(word, ir.IntType(1)(0)))
+swap_bytes = _word_operation(types.uint64, lambda builder, word: builder.bswap(word))

@@ -1,0 +1,116 @@
+"""Strings as ranges of one byte buffer: the form in which kernels see documents, tokens and terms."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.text.jit import Array, kernel, load8, store8
+
+PADDING = 64
+
+
+class Spans(NamedTuple):
+    """String i is data[starts[i]:ends[i]]. At least PADDING bytes follow every string, so kernels may load wide."""
+
+    data: Array
+    starts: Array
+    ends: Array
+
+    @property
+    def size(self) -> int:
+        return len(self.starts)
+
+    def take(self, selection: Any) -> "Spans":
+        return Spans(self.data, self.starts[selection], self.ends[selection])
+
+    def packed(self, gap: int = 0) -> "Spans":
+        """A copy with the strings in order, each followed by `gap` spaces."""
+        offsets = offsets_of(self.ends - self.starts + gap)
+        data = np.empty(offsets[-1] + PADDING, np.uint8)
+        _pack(*self, offsets, data)
+        return Spans(data, offsets[:-1], offsets[1:] - gap)
+
+    def to_arrow(self) -> pa.LargeBinaryArray:
+        data, starts, ends = self.packed()
+        offsets = np.append(starts, ends[-1] if self.size else 0)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
+        return pa.Array.from_buffers(pa.large_binary(), self.size, buffers)
+
+    def to_strings(self) -> list[str]:
+        return decode(self.to_arrow())
+
+
+class Tokens(NamedTuple):
+    """The tokens of a batch: those of document i are spans[rows[i]:rows[i + 1]]."""
+
+    spans: Spans
+    rows: Array
+
+
+@kernel
+def _pack(data: Array, starts: Array, ends: Array, offsets: Array, out: Array) -> None:
+    for i in range(len(starts)):
+        length = ends[i] - starts[i]
+        for done in range(0, length, 8):
+            store8(out, offsets[i] + done, load8(data, starts[i] + done))
+        out[offsets[i] + length] = 32
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def cut_rows(offsets: Array, budget: int) -> list[tuple[int, int]]:
+    """Consecutive ranges of rows that each hold about `budget` items, or one larger row."""
+    rows = len(offsets) - 1
+    if offsets[-1] - offsets[0] <= budget:
+        return [(0, rows)] if rows else []
+    cuts = np.searchsorted(offsets, np.arange(offsets[0] + budget, offsets[-1], budget))
+    edges = sorted({0, *cuts.tolist(), rows})
+    return list(zip(edges, edges[1:], strict=False))
+
+
+def from_bytes(data: Array) -> Spans:
+    """Each element of a numeric array as a string of its bytes."""
+    offsets = np.arange(len(data) + 1) * data.itemsize
+    return Spans(np.concatenate([data.view(np.uint8), np.zeros(PADDING, np.uint8)]), offsets[:-1], offsets[1:])
+
+
+def from_strings(strings: Iterable[str]) -> Spans:
+    # Python allows lone surrogates and so does scikit-learn. Their three bytes sort and decode like any others.
+    encoded = [str.encode(string, "utf-8", "surrogatepass") for string in strings]
+    offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
+    encoded.append(bytes(PADDING))
+    return Spans(np.frombuffer(bytearray().join(encoded), np.uint8), offsets[:-1], offsets[1:])
+
+
+def from_arrow(array: pa.Array) -> Spans:
+    """A padded copy of a string or binary array. A null becomes the empty string."""
+    if array.null_count:
+        array = array.fill_null("")
+    offsets = value_offsets(array)
+    first, last = int(offsets[0]), int(offsets[-1])
+    data = np.empty(last - first + PADDING, np.uint8)
+    if last > first:
+        data[: last - first] = np.frombuffer(array.buffers()[2], np.uint8, last - first, first)
+    rebased = offsets.astype(np.int64) - first
+    return Spans(data, rebased[:-1], rebased[1:])
+
+
+def value_offsets(array: pa.Array) -> Array:
+    if not len(array):
+        return np.zeros(1, np.int64)
+    width = np.int32 if array.type in (pa.string(), pa.binary()) else np.int64
+    return np.frombuffer(array.buffers()[1], width, array.offset + len(array) + 1)[array.offset :]
+
+
+def decode(terms: pa.Array) -> list[str]:
+    try:
+        strings: list[str] = terms.view(pa.large_string()).to_pylist()
+    except UnicodeDecodeError:
+        strings = [term.decode("utf-8", "surrogatepass") for term in terms.to_pylist()]
+    return strings

@@ -1,0 +1,151 @@
+"""A hash table that numbers terms in the order in which they first appear."""
+
+import numpy as np
+
+from tfidf_spark.text.hashing import digest, low_bytes, mix
+from tfidf_spark.text.jit import Array, inlined, kernel, load8, prefetch, store8
+from tfidf_spark.text.spans import PADDING, Spans
+
+_INLINE_BYTES = 15
+_LONG = np.uint64(0xFF << 56)
+_BLOCK = 256  # terms whose cache misses overlap
+_CACHED_SLOTS = 2**20
+
+
+def grown(array: Array, length: int) -> Array:
+    """The array, or a longer copy filled up with zeros, with at least this length."""
+    if len(array) >= length:
+        return array
+    longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+class TermTable:
+    """Open addressing over 4-byte slots, at most half of them used. A slot holds a term's number plus one.
+
+    A term's key is two words. Up to 15 bytes, they are its bytes and length, so equal keys mean equal terms. For a
+    longer term they are its first bytes and a digest, and a match is confirmed against the stored bytes.
+    """
+
+    def __init__(self, expected: int = 0, expected_bytes: int = 0) -> None:
+        self.size = 0
+        self._slots = np.zeros(max(1024, 1 << (2 * expected + 2 * _BLOCK).bit_length()), np.uint32)
+        self._keys = np.zeros((expected + _BLOCK, 2), np.uint64)
+        self._offsets = np.zeros(expected + _BLOCK + 1, np.int64)
+        self._data = np.zeros(expected_bytes + 4096, np.uint8)
+
+    @property
+    def terms(self) -> Spans:
+        return Spans(self._data, self._offsets[: self.size], self._offsets[1 : self.size + 1])
+
+    def add(self, terms: Spans) -> Array:
+        """The number of each term, new ones included."""
+        return self._number(terms, True)
+
+    def find(self, terms: Spans) -> Array:
+        """The number of each term, or -1. Threads may call this at once."""
+        return self._number(terms, False)
+
+    def _number(self, terms: Spans, insert: bool) -> Array:
+        numbers, block = np.empty(terms.size, np.int32), np.empty((_BLOCK, 3), np.uint64)
+        done = 0
+        while True:
+            state = (self._slots, self._keys, self._offsets, self._data)
+            done, self.size = _number_terms(*terms, done, insert, *state, self.size, block, numbers)
+            if done == terms.size:
+                return numbers
+            self._make_room(int(terms.ends[done] - terms.starts[done]))
+
+    def _make_room(self, term_bytes: int) -> None:
+        self._keys = grown(self._keys, self.size + 1)
+        self._offsets = grown(self._offsets, len(self._keys) + 1)
+        self._data = grown(self._data, int(self._offsets[self.size]) + term_bytes + PADDING)
+        if 2 * self.size >= len(self._slots):
+            self._slots = np.zeros(len(self._slots) * (4 if len(self._slots) < 2**23 else 2), np.uint32)
+            _rehash(self._keys[: self.size], self._slots)
+
+
+@inlined
+def _home(first: np.uint64, second: np.uint64, mask: np.uint64) -> np.uint64:
+    return (mix(first, second * np.uint64(0xFF51AFD7ED558CCD)) >> np.uint64(32)) & mask
+
+
+@kernel
+def _rehash(keys: Array, slots: Array) -> None:
+    mask = np.uint64(len(slots) - 1)
+    for number in range(len(keys)):
+        ahead = min(number + 16, len(keys) - 1)
+        prefetch(slots, _home(keys[ahead, 0], keys[ahead, 1], mask))
+        slot = _home(keys[number, 0], keys[number, 1], mask)
+        while slots[slot]:
+            slot = (slot + np.uint64(1)) & mask
+        slots[slot] = number + 1
+
+
+@inlined
+def _key(data: Array, start: int, length: int) -> tuple[np.uint64, np.uint64]:
+    first = low_bytes(load8(data, start), min(length, 8))
+    if length > _INLINE_BYTES:
+        return first, digest(data, start, start + length) | _LONG
+    return first, low_bytes(load8(data, start + 8), max(length - 8, 0)) | np.uint64(length << 56)
+
+
+@inlined
+def _same_bytes(data: Array, start: int, length: int, stored: Array, stored_start: int, stored_end: int) -> bool:
+    """For terms of eight bytes or more."""
+    if stored_end - stored_start != length:
+        return False
+    for done in range(0, length - 8, 8):
+        if load8(data, start + done) != load8(stored, stored_start + done):
+            return False
+    return bool(load8(data, start + length - 8) == load8(stored, stored_end - 8))
+
+
+@kernel
+def _number_terms(
+    data: Array, starts: Array, ends: Array, done: int, insert: bool,
+    slots: Array, keys: Array, offsets: Array, stored: Array, size: int, block: Array, numbers: Array,
+) -> tuple[int, int]:  # fmt: skip
+    """Number the terms from `done` on, until the table is full. Returns how far it came, and the table's size."""
+    mask = np.uint64(len(slots) - 1)
+    for base in range(done, len(starts), _BLOCK):
+        count = min(_BLOCK, len(starts) - base)
+        for i in range(count):
+            term = np.uint64(base + i)
+            first, second = _key(data, starts[term], ends[term] - starts[term])
+            slot = _home(first, second, mask)
+            block[i, 0], block[i, 1], block[i, 2] = first, second, slot
+            prefetch(slots, slot)
+        if len(slots) > _CACHED_SLOTS:
+            for i in range(count):
+                prefetch(keys, 2 * max(np.int64(slots[block[i, 2]]) - 1, 0))
+        for i in range(count):
+            term = np.uint64(base + i)
+            first, second, slot = block[i, 0], block[i, 1], block[i, 2]
+            while slots[slot]:
+                number = np.uint64(slots[slot]) - np.uint64(1)
+                if (keys[number, 0] ^ first) | (keys[number, 1] ^ second) == 0 and (
+                    second < _LONG
+                    or _same_bytes(
+                        data,
+                        starts[term],
+                        ends[term] - starts[term],
+                        stored,
+                        offsets[number],
+                        offsets[np.int64(number) + 1],
+                    )
+                ):
+                    break
+                slot = (slot + np.uint64(1)) & mask
+            if insert and not slots[slot]:
+                length, used = ends[term] - starts[term], offsets[size]
+                if 2 * size >= len(slots) or size == len(keys) or used + length + PADDING > len(stored):
+                    return base + i, size
+                for copied in range(0, length, 8):
+                    store8(stored, used + copied, load8(data, starts[term] + copied))
+                keys[size, 0], keys[size, 1], offsets[size + 1] = first, second, used + length
+                size += 1
+                slots[slot] = size
+            numbers[term] = np.int64(slots[slot]) - 1
+    return len(starts), size

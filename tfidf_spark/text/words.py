@@ -1,0 +1,61 @@
+"""Find the words of folded text."""
+
+import numpy as np
+
+from tfidf_spark.text.folding import SPACE, WORD, Folded
+from tfidf_spark.text.jit import Array, kernel, nonzero_bits, trailing_zeros
+from tfidf_spark.text.spans import PADDING, Spans, Tokens
+
+
+def words(folded: Folded) -> Tokens:
+    r"""Runs of two or more word characters: the matches of `\b\w\w+\b`."""
+    return _runs(folded.documents, folded.classes & WORD, False)
+
+
+def split_on_space(folded: Folded) -> Tokens:
+    """The result of `str.split()`."""
+    inside = ~folded.classes & SPACE
+    inside[-PADDING:] = 0
+    return _runs(folded.documents, inside, True)
+
+
+def _runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
+    edges = np.empty(len(inside), np.uint32)
+    runs = _list_edges(inside, edges) // 2
+    starts, ends = np.empty(runs, np.int64), np.empty(runs, np.int64)
+    rows = np.zeros(documents.size + 1, np.int64)
+    kept = _pair_edges(documents.data, documents.ends, edges[: 2 * runs], keep_single, starts, ends, rows)
+    return Tokens(Spans(documents.data, starts[:kept], ends[:kept]), rows)
+
+
+@kernel
+def _list_edges(inside: Array, edges: Array) -> int:
+    """List where `inside` turns on and off. It must end in PADDING zeros, after the zero that ends a document."""
+    count, before = 0, np.uint64(0)
+    for block in range(0, len(inside) - PADDING, 64):
+        bits = nonzero_bits(inside, block)
+        changes = bits ^ (bits << np.uint64(1) | before)
+        before = bits >> np.uint64(63)
+        while changes:
+            edges[np.uint64(count)] = block + trailing_zeros(changes)
+            count += 1
+            changes &= changes - np.uint64(1)
+    return count
+
+
+@kernel
+def _pair_edges(
+    data: Array, document_ends: Array, edges: Array, keep_single: bool, starts: Array, ends: Array, rows: Array
+) -> int:
+    kept = edge = 0
+    for row in range(len(document_ends)):
+        document_end = document_ends[row]
+        while edge < len(edges) and edges[np.uint64(edge)] < document_end:
+            start, end = edges[np.uint64(edge)], edges[np.uint64(edge + 1)]
+            lead = data[start]
+            first_width = 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+            starts[np.uint64(kept)], ends[np.uint64(kept)] = start, end
+            kept += keep_single | (np.int64(end) - np.int64(start) > first_width)
+            edge += 2
+        rows[row + 1] = kept
+    return kept
