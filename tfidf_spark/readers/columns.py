@@ -1,0 +1,85 @@
+"""Which columns a reader must find, and how the user's names match a file's."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import Settings
+
+BATCH_BYTES = 2**21
+BATCH_ROWS = 2**15
+
+Columns = dict[str, pa.Array]  # by the name that the user gave
+
+
+@dataclass(frozen=True)
+class Request:
+    """What to read from one source. Readers count the lines that they pass over in `skipped`."""
+
+    settings: Settings
+    source: str
+    partition: Mapping[str, str | None] = field(default_factory=dict)
+    skipped: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def id_column(self) -> str:
+        return self.settings.id_column or "id"
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.settings.text_column, self.id_column, *self.settings.keep]))
+
+    def required(self) -> dict[str, str]:
+        """The columns that the source itself must have, each with the flag that asked for it."""
+        flags = dict.fromkeys(self.settings.keep, "--keep") | dict.fromkeys(self.settings.text_column, "--text-column")
+        if self.settings.id_column:
+            flags.setdefault(self.settings.id_column, "--id-column")
+        return {name: flag for name, flag in flags.items() if self.match(name, list(self.partition)) is None}
+
+    def match(self, name: str, available: Sequence[str]) -> int | None:
+        """The position of the column with this name or, failing that, this name in another case or spacing."""
+        matches = [position for position, column in enumerate(available) if column == name]
+        matches = matches or [position for position, column in enumerate(available) if loose(column) == loose(name)]
+        if len(matches) > 1:
+            spellings = listed(available[position] for position in matches)
+            raise UserError(f"{self.source} has more than one column named {name!r}: {spellings}. Rename all but one.")
+        return matches[0] if matches else None
+
+    def resolve(self, available: Sequence[str], hint: str = "") -> dict[str, int]:
+        """The position of each wanted column that is there."""
+        found = {name: position for name in self.names if (position := self.match(name, available)) is not None}
+        self.require(found, available, hint)
+        return found
+
+    def require(self, found: Collection[str], available: Iterable[str], hint: str = "") -> None:
+        for name, flag in self.required().items():
+            if name not in found:
+                raise UserError(
+                    f"{self.source} has no column {name!r}. Its columns are: {listed(available)}. "
+                    f"Choose one with {flag}.{hint}"
+                )
+
+    def not_text(self, name: str, kind: object, available: Iterable[str]) -> UserError:
+        return UserError(
+            f"The column {name!r} of {self.source} holds {kind}, not text. Its columns are: {listed(available)}. "
+            "Choose one with --text-column."
+        )
+
+
+@lru_cache(4096)
+def loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).strip("\ufeff").casefold().split())
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [f"{name[:60]!r}" for name in names]
+    return ", ".join(shown[:50]) + (", ..." if len(shown) > 50 else "") or "none"
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    return pa.array(values, pa.large_string())

@@ -1,0 +1,34 @@
+"""Text without structure: one document a line, or one a file."""
+
+from collections.abc import Iterator
+
+from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, strings
+from tfidf_spark.readers.splits import Split, lines_of, open_text, too_large
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+
+
+def read_lines(split: Split, request: Request) -> Iterator[Columns]:
+    request.resolve(["text"])
+    name = request.settings.text_column[0]
+    with open_text(split, request.settings.encoding) as text:
+        batch, size = [], 0
+        for line in lines_of(text, split.file):
+            if line.isspace():
+                request.skipped["blank lines"] += 1
+                continue
+            batch.append(line.removesuffix("\n"))
+            size += len(line)
+            if size >= BATCH_BYTES or len(batch) == BATCH_ROWS:
+                yield {name: strings(batch)}
+                batch, size = [], 0
+        yield {name: strings(batch)}
+
+
+def read_whole_file(split: Split, request: Request) -> Iterator[Columns]:
+    found = request.resolve(["text", "id"])
+    with open_text(split, request.settings.encoding) as text:
+        content = text.read(MAX_DOCUMENT_BYTES + 1 if split.file.compression or split.file.size > BATCH_BYTES else -1)
+    if len(content) > MAX_DOCUMENT_BYTES:
+        raise too_large(request.source)
+    values = (content.removeprefix("\ufeff"), split.file.name)
+    yield {name: strings([values[position]]) for name, position in found.items()}

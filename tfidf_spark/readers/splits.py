@@ -1,0 +1,113 @@
+"""Byte ranges of files, and their text."""
+
+import codecs
+import contextlib
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import IO, Any, TextIO
+
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.filesystems import open_binary
+from tfidf_spark.readers.listing import InputFile
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+
+# A record may spell its document with escapes, and hold other fields.
+MAX_RECORD_CHARACTERS = 2 * MAX_DOCUMENT_BYTES
+_LINE_END = re.compile(rb"\r\n|\n|\r(?=.)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Split:
+    """The records of a file that belong to a range of its bytes. Each record belongs to one of any set of ranges."""
+
+    file: InputFile
+    start: int
+    end: int
+
+    @classmethod
+    def whole(cls, file: InputFile) -> "Split":
+        return cls(file, 0, file.size)
+
+
+def can_split(file: InputFile, encoding: str) -> bool:
+    by_line = file.format in ("jsonl", "json", "lines") and encoding in ("utf-8", "utf-8-sig", "ascii")
+    return not file.compression and (file.format == "parquet" or by_line)
+
+
+def too_large(place: str) -> UserError:
+    return UserError(f"{place} is past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for one document. Split it up.")
+
+
+@contextlib.contextmanager
+def open_text(split: Split, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
+    """The lines that belong to a split, decompressed and decoded."""
+    file = split.file
+    with open_binary(file.location) as raw:
+        stream: Any = raw
+        if file.compression and file.size:
+            stream = pa.CompressedInputStream(raw, file.compression)
+        elif split != Split.whole(file):
+            stream = io.BufferedReader(_Range(raw, _next_line(raw, split.start), _next_line(raw, split.end)), 2**16)
+        codec = "utf-8-sig" if encoding == "utf-8" and not split.start else encoding
+        text = io.TextIOWrapper(stream, codec, newline=newline)
+        text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]
+        try:
+            yield text
+        except UnicodeError as error:
+            found = (
+                f" (it has the bytes {error.object[error.start :][:4].hex(' ')})" if hasattr(error, "object") else ""
+            )
+            raise UserError(
+                f"{file.location} is not valid {codecs.lookup(encoding).name.upper()}{found}. "
+                "Name its encoding with --encoding, such as cp949, cp1252 or utf-16."
+            ) from None
+
+
+def lines_of(text: TextIO, file: InputFile) -> Iterator[str]:
+    """Lines with their ends. One past the limit is refused before it is read whole."""
+    line = text.readline(MAX_RECORD_CHARACTERS).removeprefix("\ufeff")
+    while line:
+        if len(line) >= MAX_RECORD_CHARACTERS - 1:
+            raise too_large(f"A line of {file.location}")
+        yield line
+        line = text.readline(MAX_RECORD_CHARACTERS)
+
+
+def lines_before(split: Split) -> int:
+    """Slow; for the line number in an error."""
+    if not split.start:
+        return 0
+    with open_text(Split(split.file, 0, split.start), "latin-1") as text:
+        return sum(block.count("\n") for block in iter(lambda: text.read(2**20), ""))
+
+
+def _next_line(raw: IO[bytes], position: int) -> int:
+    """Where the first line starts after this position; 0 for 0."""
+    while position:
+        raw.seek(position)
+        block = raw.read(2**16)
+        if found := _LINE_END.search(block):
+            return position + found.end()
+        if len(block) < 2**16:
+            return position + len(block)
+        position += len(block) - 1  # the last byte may be half of a line end
+    return 0
+
+
+class _Range(io.RawIOBase):
+    def __init__(self, raw: IO[bytes], start: int, end: int) -> None:
+        raw.seek(start)
+        self._raw, self._left = raw, end - start
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        block = self._raw.read(min(len(buffer), self._left))
+        buffer[: len(block)] = block
+        self._left -= len(block)
+        return len(block)

@@ -1,0 +1,1 @@
+"""The index on disk: segments, manifests, commit and retention."""

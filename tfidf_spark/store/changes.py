@@ -1,0 +1,150 @@
+"""Compare the ids of two versions: which were added, changed or removed, and which repeat."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.core.vocabulary import deal
+from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column
+from tfidf_spark.store.schemas import common_type, output_schema
+from tfidf_spark.store.segments import Segment
+from tfidf_spark.text.hashing import digests
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import PADDING, Spans, from_arrow, from_bytes, from_strings
+from tfidf_spark.text.term_table import TermTable
+from tfidf_spark.tuning import Tuning
+
+BEFORE, AFTER = 1, 2
+_NULL_KEY = b"\xff" * 9  # neither UTF-8 nor as short as an integer
+KINDS = ("added", "changed", "removed")
+
+
+class Side(NamedTuple):
+    segment: Segment
+    versions: int  # BEFORE, AFTER or both
+
+
+class Ids(NamedTuple):
+    ids: pa.Array
+    digests: Array
+    versions: int
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What one shard of the ids shows."""
+
+    file: StoredFile
+    counts: dict[str, int]
+    more_repeats: int  # rows beyond the first of their id, less those that there were before
+    repeated_example: str | None
+
+
+@dataclass(frozen=True)
+class Comparison:
+    workspace: Workspace
+    sides: list[Side]
+    id_type: pa.DataType
+    shards: int
+    name_removed: bool
+
+    def scatter(self, sides: Iterable[Side]) -> Iterator[tuple[int, Ids]]:
+        for segment, versions in sides:
+            rows = segment.read_rows(self.workspace.folder)
+            ids = rows.columns["id"].cast(self.id_type).combine_chunks()
+            if self.shards == 1:
+                yield 0, Ids(ids, rows.digests, versions)
+                continue
+            for shard, members in deal(digests(value_keys(ids)), self.shards):
+                yield shard, Ids(ids.take(arrow_column(members)), rows.digests[members], versions)
+
+    def gather(self, shard: int, parts: Iterable[Ids]) -> Changes:
+        """An id has changed if its rows, taken together, have."""
+        parts = list(parts)
+        ids = pa.concat_arrays([pa.nulls(0, self.id_type), *(part.ids for part in parts)])
+        table = TermTable(len(ids))
+        numbers = [table.add(value_keys(part.ids)) for part in parts]
+        rows, sums = np.zeros((3, table.size), np.int32), np.zeros((3, table.size), np.uint64)
+        position, start = np.empty(table.size, np.int64), 0
+        for part, numbered in zip(parts, numbers, strict=True):
+            position[numbered] = np.arange(start, start := start + len(numbered))
+            for version in (BEFORE, AFTER):
+                if part.versions & version:
+                    np.add.at(rows[version], numbered, np.int32(1))
+                    np.add.at(sums[version], numbered, part.digests)
+        before, after = rows[BEFORE], rows[AFTER]
+        listed = np.flatnonzero((before != after) | (sums[BEFORE] != sums[AFTER]))
+        kinds = (before[listed] > 0).astype(np.int8) + (after[listed] == 0)
+        counts = dict(zip(KINDS, np.bincount(kinds, minlength=3).tolist(), strict=True))
+        if not self.name_removed:
+            listed, kinds = listed[kinds != KINDS.index("removed")], kinds[kinds != KINDS.index("removed")]
+        names = from_strings(KINDS).to_arrow().view(pa.large_string()).take(arrow_column(kinds))
+        changes = pa.Table.from_arrays([ids.take(arrow_column(position[listed])), names], ["id", "change"])
+        file = self.workspace.write_parquet(f"changes/part-{shard:06d}.parquet", changes, use_dictionary=["change"])
+        repeated = np.flatnonzero(after > 1)
+        example = repr(ids[int(position[repeated[0]])].as_py()) if len(repeated) else None
+        return Changes(file, counts, _repeats(after) - _repeats(before), example)
+
+
+def compare(
+    before: Sequence[Segment], after: Sequence[Segment], workspace: Workspace, tuning: Tuning, name_removed: bool = True
+) -> Comparison:
+    """Segments that both versions share take part only if their ids may meet those of one that they do not."""
+    old, new = ({segment.rows.name for segment in segments} for segments in (before, after))
+    sides = [Side(segment, BEFORE) for segment in before if segment.rows.name not in new]
+    sides += [Side(segment, AFTER) for segment in after if segment.rows.name not in old]
+    types = [
+        output_schema([segment.schema.remove_metadata()]).field(0).type
+        for segment in _one_of_each_schema([*before, *after])
+    ]
+    shared = [segment for segment in after if segment.rows.name in old]
+    if sides and len(set(types)) == 1:
+        shared = _overlapping(shared, [side.segment.id_range for side in sides])
+    sides += [Side(segment, BEFORE | AFTER) for segment in shared if sides]
+    shards = math.ceil(sum(side.segment.rows.size for side in sides) / tuning.shard_bytes) or 1
+    id_type = common_type("id", types)
+    return Comparison(workspace, sides, pa.large_string() if id_type == pa.string() else id_type, shards, name_removed)
+
+
+def _one_of_each_schema(segments: Iterable[Segment]) -> Iterable[Segment]:
+    return {segment.schema: segment for segment in segments}.values()
+
+
+def _overlapping(segments: list[Segment], ranges: list[tuple[Any, Any] | None]) -> list[Segment]:
+    if None in ranges:
+        return segments
+    lows, highs = zip(*sorted(filter(None, ranges)), strict=True)
+    reach = list(accumulate(highs, max))
+
+    def overlaps(low: Any, high: Any) -> bool:
+        starting_before = bisect_right(lows, high)
+        return bool(starting_before and reach[starting_before - 1] >= low)
+
+    return [segment for segment in segments if not segment.id_range or overlaps(*segment.id_range)]
+
+
+def value_keys(values: pa.Array) -> Spans:
+    """Bytes that are equal just where the values are. Nulls equal each other."""
+    present = values.drop_null() if values.null_count else values
+    if pa.types.is_integer(values.type):
+        keys = from_bytes(numpy_column(present))
+    else:
+        keys = from_arrow(
+            present if values.type in (pa.binary(), pa.large_binary()) else present.cast(pa.large_string())
+        )
+    if not values.null_count:
+        return keys
+    end, valid = len(keys.data), np.asarray(values.is_valid())
+    starts, ends = np.full(len(values), end), np.full(len(values), end + len(_NULL_KEY))
+    starts[valid], ends[valid] = keys.starts, keys.ends
+    return Spans(np.concatenate([keys.data, np.frombuffer(_NULL_KEY + bytes(PADDING), np.uint8)]), starts, ends)
+
+
+def _repeats(rows: Array) -> int:
+    return int(rows.sum()) - int(np.count_nonzero(rows))

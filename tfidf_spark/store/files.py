@@ -1,0 +1,114 @@
+"""Checksummed files of the index."""
+
+import contextlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.filesystems import Folder
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    name: str  # relative to the index
+    size: int
+    crc32: int
+
+    def read(self, folder: Folder) -> pa.Buffer:
+        """The content, once it has passed its checksum: kernels trust what they are given."""
+        try:
+            content = folder.read(self.name)
+        except FileNotFoundError:
+            raise DamagedFileError(self.name) from None
+        if content.size != self.size or zlib.crc32(content) != self.crc32:
+            raise DamagedFileError(self.name)
+        return content
+
+    def is_intact(self, folder: Folder) -> bool:
+        try:
+            self.read(folder)
+        except DamagedFileError:
+            return False
+        return True
+
+    def read_arrow(self, folder: Folder) -> pa.Table:
+        return pa.ipc.open_file(self.read(folder)).read_all()
+
+    def read_parquet(self, folder: Folder) -> pa.Table:
+        return pq.ParquetFile(pa.BufferReader(self.read(folder))).read()
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The folder, inside an index or beside an output, that one run writes to and no other."""
+
+    folder: Folder
+    name: str
+
+    @property
+    def scratch(self) -> str:
+        return f"{self.name}/tmp"
+
+    @contextlib.contextmanager
+    def writing(self, name: str, written: list[StoredFile]) -> Iterator[str]:
+        """Yields a local path to write, and adds the published file to `written`."""
+        with self.folder.publish(f"{self.name}/{name}", self.scratch) as path:
+            yield path
+            with pa.memory_map(path) as file:
+                stored = StoredFile(f"{self.name}/{name}", file.size(), zlib.crc32(file.read_buffer()))
+        written.append(stored)
+
+    def write_bytes(self, name: str, content: bytes) -> StoredFile:
+        self.folder.write(f"{self.name}/{name}", content, self.scratch)
+        return StoredFile(f"{self.name}/{name}", len(content), zlib.crc32(content))
+
+    def require_visible(self) -> None:
+        """A task's first step. Without it, an executor with a disk of its own would write where nobody reads."""
+        if not self.folder.exists(f"{self.name}/started"):
+            raise UserError(
+                f"An executor cannot see {self.folder.location}. The driver and all executors must share the "
+                "output: use a network file system with the same path everywhere, or an object store."
+            )
+
+    def write_arrow(self, name: str, table: pa.Table) -> StoredFile:
+        written: list[StoredFile] = []
+        with self.writing(name, written) as path, pa.ipc.new_file(path, table.schema) as writer:
+            writer.write_table(table)
+        return written[0]
+
+    def write_parquet(self, name: str, table: pa.Table, **options: Any) -> StoredFile:
+        written: list[StoredFile] = []
+        with self.writing(name, written) as path, open_parquet_writer(path, table.schema, **options) as writer:
+            writer.write_table(table)
+        return written[0]
+
+    def adopt(self, file: StoredFile, name: str) -> StoredFile:
+        """Give an earlier run's file a name in this run too."""
+        self.folder.duplicate(file.name, f"{self.name}/{name}")
+        return StoredFile(f"{self.name}/{name}", file.size, file.crc32)
+
+
+def open_parquet_writer(path: str, schema: pa.Schema, **options: Any) -> pq.ParquetWriter:
+    return pq.ParquetWriter(path, schema, write_page_checksum=True, **({"use_dictionary": False} | options))
+
+
+def arrow_column(values: Any) -> pa.Array:
+    """A NumPy array as an Arrow array. `pa.array` would import pandas into every worker."""
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
+
+
+def single_list(values: Any) -> pa.Array:
+    """A NumPy array as one row, so that arrays of different lengths can share a table."""
+    return pa.LargeListArray.from_arrays(arrow_column(np.array([0, len(values)])), arrow_column(values))
+
+
+def numpy_column(column: pa.Array | pa.ChunkedArray) -> Any:
+    """A writable copy of a numeric column without nulls."""
+    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
+    return np.from_dlpack(array).copy()

@@ -1,0 +1,71 @@
+"""A manifest: the small JSON file whose creation makes a version exist."""
+
+import json
+import zlib
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.filesystems import Folder
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Manifest:
+    version: int
+    run: str  # the folder of the run that committed it
+    data: str  # the folder with its vectors and vocabulary; after a rollback, an earlier run's
+    created: str
+    action: str  # index, purge, or "rollback to N"
+    kept_versions: list[int]
+    settings: dict[str, Any]  # without the word lists, which are in a side file
+    analysis_stamp: str
+    inputs: list[str]
+    model_id: str
+    fitted_documents: int  # the N of the IDF; under --freeze not the number of documents
+    counts: dict[str, int]
+    drift: dict[str, Any]
+    seconds: dict[str, float]
+    files: dict[str, dict[str, Any]]  # the side files and the vocabulary
+    changes: list[dict[str, Any]]
+
+    def describe(self, folder: Folder) -> dict[str, Any]:
+        """What `info` and the summary of `index` show."""
+        return {
+            "index": folder.location,
+            "version": self.version,
+            "created": self.created,
+            "action": self.action,
+            "model_id": self.model_id,
+            **self.counts,
+            "vectors": folder / f"{self.data}/vectors",
+            "vocabulary": folder / f"{self.data}/vocabulary",
+            "changes": folder / f"{self.run}/changes",
+            "inputs": self.inputs,
+            "settings": self.settings,
+            "drift": self.drift,
+            "seconds": self.seconds,
+        }
+
+    def encode(self) -> bytes:
+        content = {"format": "tfidf-spark", "format_version": FORMAT_VERSION, **asdict(self)}
+        return json.dumps(content | {"crc32": _checksum(content)}, indent=1).encode()
+
+    @classmethod
+    def decode(cls, encoded: bytes, name: str) -> "Manifest":
+        try:
+            content = json.loads(encoded)
+            intact = content.pop("crc32") == _checksum(content)
+            _, format_version = content.pop("format"), content.pop("format_version")
+        except (ValueError, KeyError, AttributeError, TypeError):
+            raise DamagedFileError(name) from None
+        if format_version != FORMAT_VERSION and intact:
+            raise UserError(f"The index has format {format_version}, from a later tfidf-spark. Upgrade to open it.")
+        if not intact:
+            raise DamagedFileError(name)
+        return cls(**content)
+
+
+def _checksum(content: dict[str, Any]) -> int:
+    return zlib.crc32(json.dumps(content, sort_keys=True).encode())

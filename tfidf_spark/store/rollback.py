@@ -1,0 +1,63 @@
+"""Go back to a kept version by committing it again under the next number."""
+
+from collections import defaultdict
+from dataclasses import asdict, replace
+
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.store import changes, statistics
+from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.repository import Repository
+from tfidf_spark.store.retention import versions_to_keep
+from tfidf_spark.store.transaction import tidy, timestamp, transaction
+from tfidf_spark.store.verification import verify_version
+from tfidf_spark.store.version import Version
+from tfidf_spark.tuning import Tuning
+
+
+def rollback(repository: Repository, number: int | None = None) -> Manifest:
+    """To the version before the current one, unless another is named."""
+    latest = repository.current()
+    earlier = latest.kept_versions[:-1]
+    number = earlier[-1] if number is None and earlier else number
+    if number is None or number not in earlier:
+        choices = (
+            f"The earlier versions that are kept: {', '.join(map(str, earlier))}."
+            if earlier
+            else "No earlier version is kept."
+        )
+        raise UserError(
+            f"Cannot roll version {latest.version} back{f' to {number}' if number is not None else ''}. {choices}"
+        )
+    target = Version(repository.folder, repository.manifest(number))
+    if problems := verify_version(target):
+        raise UserError(f"Version {number} is damaged, so nothing was rolled back. {problems[0]}")
+    with transaction(repository, latest.version + 1) as run:
+        try:
+            comparison = changes.compare(
+                Version(repository.folder, latest).segments, target.segments, run.workspace, Tuning()
+            )
+            compared, complete = _compare_here(comparison), True
+        except DamagedFileError:  # which may well be the reason for the rollback
+            compared, complete = _compare_here(changes.compare([], target.segments, run.workspace, Tuning())), False
+        restored = target.manifest
+        manifest = replace(
+            restored,
+            version=run.version,
+            run=run.workspace.name,
+            created=timestamp(),
+            action=f"rollback to {number}",
+            kept_versions=versions_to_keep(latest, target.settings.keep_versions),
+            drift=statistics.drift(latest, restored.counts, restored.model_id, compared, complete),
+            seconds={},
+            changes=[asdict(shard.file) for shard in compared],
+        )
+        run.commit(manifest)
+    tidy(repository, manifest)
+    return manifest
+
+
+def _compare_here(comparison: changes.Comparison) -> list[changes.Changes]:
+    shards = defaultdict(list)
+    for shard, ids in comparison.scatter(comparison.sides):
+        shards[shard].append(ids)
+    return [comparison.gather(shard, shards.pop(shard, [])) for shard in range(comparison.shards)]

@@ -1,0 +1,182 @@
+"""A segment: the raw counts of consecutive documents, under term numbers of its own."""
+
+import base64
+import importlib.metadata
+import json
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.filesystems import Folder
+from tfidf_spark.settings import Settings
+from tfidf_spark.store.files import StoredFile, arrow_column, numpy_column, single_list
+from tfidf_spark.text import segmenters
+from tfidf_spark.text.counting import Counts, Dictionary
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import offsets_of
+
+# A row is a block of documents. Nearly all counts fit a byte; 255 stands for the next of `large_counts`.
+COUNTS_SCHEMA = pa.schema(
+    {
+        "lengths": pa.large_list(pa.int32()),
+        "terms": pa.large_list(pa.int32()),
+        "counts": pa.large_list(pa.uint8()),
+        "large_counts": pa.large_list(pa.int32()),
+    }
+)
+_LARGE = 255
+
+
+class Piece(NamedTuple):
+    """Consecutive records of one source in a segment."""
+
+    source: str  # the input file's name
+    rows: int
+    numbered: bool  # the source has no ids
+    first_row: int = 0  # in the source, from 0
+
+
+class Rows(NamedTuple):
+    """What a segment knows of its documents besides their counts."""
+
+    columns: pa.Table  # id, then the kept columns
+    digests: Array  # of the text and the kept columns
+    text_bytes: Array  # -1 for a null text
+
+    def slice(self, start: int, stop: int) -> "Rows":
+        return Rows(self.columns.slice(start, stop - start), self.digests[start:stop], self.text_bytes[start:stop])
+
+    def encode(self) -> pa.Table:
+        columns = pa.StructArray.from_arrays(
+            [column.combine_chunks() for column in self.columns.columns], self.columns.column_names
+        )
+        return pa.Table.from_arrays([columns, *map(arrow_column, self[1:])], ["columns", "digest", "text_bytes"])
+
+
+@dataclass(frozen=True)
+class Segment:
+    counts: StoredFile
+    dictionary: StoredFile
+    rows: StoredFile
+    pieces: tuple[Piece, ...]
+    schema: pa.Schema  # of the id and kept columns
+    id_range: tuple[Any, Any] | None  # None if unknown
+    documents: int
+    entries: int
+    null_texts: int
+    text_bytes: int
+    vectors: "VectorFile | None" = None
+
+    @property
+    def files(self) -> list[StoredFile]:
+        return [self.counts, self.dictionary, self.rows]
+
+    @property
+    def numbered(self) -> bool:
+        return self.pieces[0].numbered
+
+    def read_dictionary(self, folder: Folder) -> Dictionary:
+        table = self.dictionary.read_arrow(folder)
+        df, total = (numpy_column(table[name]).astype(np.int64) for name in ("df", "count"))
+        return Dictionary(table["term"].combine_chunks(), df, total)
+
+    def read_blocks(self, folder: Folder) -> Iterator[Counts]:
+        for batch in self.counts.read_arrow(folder).to_batches():
+            lengths, terms, small, large = (numpy_column(column.flatten()) for column in batch.columns)
+            counts = small.astype(np.int32)
+            if len(large):
+                counts[small == _LARGE] = large
+            yield Counts(offsets_of(lengths), terms, counts)
+
+    def read_rows(self, folder: Folder) -> Rows:
+        table = self.rows.read_arrow(folder)
+        columns = pa.Table.from_struct_array(table["columns"])
+        if self.numbered:  # made only now: a task that reads the middle of a file cannot know its row numbers
+            columns = columns.set_column(0, "id", _numbered_ids(self.pieces))
+        return Rows(columns, numpy_column(table["digest"]), numpy_column(table["text_bytes"]))
+
+    def to_json(self) -> str:
+        schema = base64.b64encode(self.schema.serialize()).decode()
+        return json.dumps(asdict(replace(self, schema=None)) | {"schema": schema}, ensure_ascii=False)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Segment":
+        values = json.loads(text)
+        vectors = values["vectors"]
+        parsed = {
+            **{name: StoredFile(**values[name]) for name in ("counts", "dictionary", "rows")},
+            "pieces": tuple(Piece(*piece) for piece in values["pieces"]),
+            "schema": pa.ipc.read_schema(pa.py_buffer(base64.b64decode(values["schema"]))),
+            "id_range": values["id_range"] and tuple(values["id_range"]),
+            "vectors": vectors and VectorFile(**vectors | {"file": StoredFile(**vectors["file"])}),
+        }
+        return cls(**values | parsed)
+
+
+@dataclass(frozen=True)
+class VectorFile:
+    """A segment's vectors under one model."""
+
+    file: StoredFile
+    nonzeros: int
+    empty_documents: int
+    tokens: int
+    known_tokens: int
+
+
+def encode_block(counts: Counts) -> pa.RecordBatch:
+    small = np.minimum(counts.counts, _LARGE).astype(np.uint8)
+    arrays = (np.diff(counts.rows).astype(np.int32), counts.terms, small, counts.counts[small == _LARGE])
+    return pa.record_batch([single_list(array) for array in arrays], schema=COUNTS_SCHEMA)
+
+
+def encode_dictionary(dictionary: Dictionary) -> pa.Table:
+    df, total = (arrow_column(array.astype(np.min_scalar_type(array.max(initial=0)))) for array in dictionary[1:])
+    return pa.Table.from_arrays([dictionary.terms, df, total], ["term", "df", "count"])
+
+
+def number_rows(segments: Iterable[Segment]) -> list[Segment]:
+    """The segments of a corpus, in order, with each piece's place in its source filled in."""
+    numbered, first_of_kind = [], dict[bool, str]()
+    source, next_row = None, 0
+    for segment in segments:
+        pieces = []
+        for piece in segment.pieces:
+            next_row = next_row if piece.source == source else 0
+            pieces.append(piece._replace(first_row=next_row))
+            source, next_row = piece.source, next_row + piece.rows
+            first_of_kind.setdefault(piece.numbered, piece.source)
+        numbered.append(replace(segment, pieces=tuple(pieces)))
+    if len(first_of_kind) > 1:
+        raise UserError(
+            f"{first_of_kind[False]} has an id column, but {first_of_kind[True]} has none. "
+            "Add it, or name a column that all files have with --id-column."
+        )
+    return numbered
+
+
+def analysis_stamp(settings: Settings) -> str:
+    """The versions of what turns text into terms. Counts are reused only under the stamp that they were made with."""
+    segmenters.require(settings.tokenizer)
+    packages = [*segmenters.PACKAGES.get(settings.tokenizer or "", ()), *(["PyStemmer"] if settings.stemmer else [])]
+    versions = (f"{package} {importlib.metadata.version(package)}" for package in packages)
+    return ", ".join([f"Unicode {unicodedata.unidata_version}", *versions])
+
+
+def _numbered_ids(pieces: Sequence[Piece]) -> pa.Array:
+    lengths = [piece.rows for piece in pieces]
+    rows = np.arange(sum(lengths)) + np.repeat(
+        [piece.first_row + 1 for piece in pieces] - offsets_of(lengths)[:-1], lengths
+    )
+    sources = pa.array([piece.source for piece in pieces], pa.large_string()).take(
+        np.repeat(np.arange(len(pieces)), lengths)
+    )
+    return pc.binary_join_element_wise(
+        sources, arrow_column(rows).cast(pa.large_string()), pa.scalar(":", pa.large_string())
+    )

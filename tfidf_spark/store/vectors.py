@@ -1,0 +1,63 @@
+"""The weigh step, and the Parquet form of vectors."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from tfidf_spark.core.model import Model
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.filesystems import Folder
+from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column, open_parquet_writer
+from tfidf_spark.store.schemas import VECTOR, conform, with_spark_schema
+from tfidf_spark.store.segments import Segment, VectorFile
+
+
+def write_vectors(
+    segment: Segment, model: Model, columns_schema: pa.Schema, workspace: Workspace, name: str, queries: bool = False
+) -> VectorFile:
+    """Every attempt writes the same bytes under the same name, so it does not matter which one lands last."""
+    folder = workspace.folder
+    dictionary = segment.read_dictionary(folder)
+    columns = model.columns(dictionary.terms)
+    carried = conform(segment.read_rows(folder).columns, columns_schema)
+    schema = with_spark_schema(columns_schema.insert(1, pa.field("features", VECTOR)))
+    # Compression would shrink weights by a tenth and take half as long again.
+    options = {"compression": dict.fromkeys(carried.column_names, "snappy"), "write_statistics": carried.column_names}
+    written: list[StoredFile] = []
+    row = nonzeros = empty = 0
+    with workspace.writing(name, written) as path, open_parquet_writer(path, schema, **options) as writer:
+        for counts in segment.read_blocks(folder):
+            vectors = model.weigh(counts, columns, queries)
+            block = carried.slice(row, counts.documents).add_column(1, "features", to_arrow(vectors, model.size))
+            writer.write_table(block.replace_schema_metadata(schema.metadata))
+            row += counts.documents
+            nonzeros += len(vectors.columns)
+            empty += int(np.count_nonzero(np.diff(vectors.rows) == 0))
+    return VectorFile(
+        written[0], nonzeros, empty, int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum())
+    )
+
+
+def read_vectors(segment: Segment, folder: Folder) -> Iterator[Vectors]:
+    assert segment.vectors
+    # Page checksums leave headers out, and these columns index arrays in kernels; so the whole file is checked.
+    with pq.ParquetFile(pa.BufferReader(segment.vectors.file.read(folder))) as parquet:
+        for group in range(parquet.num_row_groups):
+            features = parquet.read_row_group(group, ["features.indices", "features.values"], use_threads=False)
+            indices, values = features["features"].combine_chunks().flatten()
+            rows = numpy_column(indices.offsets).astype(np.int64)
+            yield Vectors(rows - rows[0], numpy_column(indices.flatten()), numpy_column(values.flatten()))
+
+
+def to_arrow(vectors: Vectors, size: int) -> pa.StructArray:
+    """Sparse vectors in the layout of Spark's VectorUDT."""
+    documents, offsets = len(vectors.rows) - 1, arrow_column(vectors.rows.astype(np.int32))
+    fields = [
+        arrow_column(np.zeros(documents, np.int8)),
+        arrow_column(np.full(documents, size, np.int32)),
+        pa.ListArray.from_arrays(offsets, arrow_column(vectors.columns), VECTOR.field("indices").type),
+        pa.ListArray.from_arrays(offsets, arrow_column(vectors.weights), VECTOR.field("values").type),
+    ]
+    return pa.StructArray.from_arrays(fields, fields=list(VECTOR))

@@ -1,0 +1,51 @@
+"""Check every file of an index against its manifests."""
+
+import pyarrow.parquet as pq
+
+from tfidf_spark.errors import DamagedFileError
+from tfidf_spark.filesystems import open_arrow
+from tfidf_spark.store.repository import Repository
+from tfidf_spark.store.version import Version
+
+
+def verify(repository: Repository) -> dict[int, list[str]]:
+    """The problems of each kept version."""
+    problems = {}
+    for number in repository.current().kept_versions:
+        try:
+            problems[number] = verify_version(Version(repository.folder, repository.manifest(number)))
+        except DamagedFileError as error:
+            problems[number] = [_damaged(error.args[0])]
+    return problems
+
+
+def verify_version(version: Version) -> list[str]:
+    folder, manifest = version.folder, version.manifest
+    try:
+        files = version.stored_files()
+    except DamagedFileError as error:
+        return [_damaged(error.args[0])]
+    if problems := [_damaged(file.name) for file in files if not file.is_intact(folder)]:
+        return problems
+    tables = {
+        "documents": [segment.vectors.file for segment in version.segments if segment.vectors],
+        "terms": [version.side_file("vocabulary")],
+    }
+    for unit, parts in tables.items():
+        rows = 0
+        for part in parts:
+            with open_arrow(folder / part.name) as file:
+                rows += pq.read_metadata(file).num_rows
+        table = parts[0].name.rpartition("/")[0]
+        if rows != manifest.counts[unit]:
+            problems.append(f"{table} has {rows:,} rows for {manifest.counts[unit]:,} {unit}.")
+        # A plain reader of the folder would take these in too.
+        strays = folder.files(table).keys() - {part.name for part in parts}
+        problems += [
+            f"{name} is not part of the index." for name in sorted(strays) if name.rpartition("/")[2][0] not in "._"
+        ]
+    return problems
+
+
+def _damaged(name: str) -> str:
+    return f"{name} is missing or fails its checksum."
