@@ -1,0 +1,3 @@
+from tfidf_spark.cli.main import main
+
+main()

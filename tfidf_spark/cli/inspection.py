@@ -1,0 +1,152 @@
+"""The commands that start no JVM."""
+
+from dataclasses import asdict
+from typing import Any
+
+import click
+
+from tfidf_spark.cli.jobs import top_flag
+from tfidf_spark.cli.options import json_flag
+from tfidf_spark.cli.output import print_fields, print_json, print_table, printable, say
+from tfidf_spark.errors import TfidfError
+from tfidf_spark.settings import Settings
+
+
+def _repository(index: str) -> Any:
+    from tfidf_spark.filesystems import Folder, locate
+    from tfidf_spark.store.repository import Repository
+
+    return Repository(Folder(locate(index)))
+
+
+@click.command()
+@click.argument("index")
+@json_flag
+def info(index: str, json: bool) -> None:
+    """Show the current version and the history."""
+    repository = _repository(index)
+    manifest = repository.current()
+    described, history = manifest.describe(repository.folder), repository.history(manifest)
+    if json:
+        print_json(described | {"history": history})
+        return
+    shown = ["version", "created", "model_id", "documents", "empty_documents", "repeated_ids", "terms", "nonzeros"]
+    fields = {name: described[name] for name in [*shown, "vectors", "vocabulary", "changes"]}
+    changed = Settings.stored(manifest.settings).differences(Settings())
+    print_fields(fields | {"options": ", ".join(f"{name}={manifest.settings[name]}" for name in changed) or "defaults"})
+    print()
+    names = [
+        "version",
+        "created",
+        "action",
+        "documents",
+        "terms",
+        "ids_added",
+        "ids_changed",
+        "ids_removed",
+        "model_id",
+    ]
+    print_table(
+        [*names, "kept"], ([*(entry[name] for name in names), "yes" if entry["kept"] else "no"] for entry in history)
+    )
+
+
+@click.command()
+@click.argument("index")
+@click.option("--id", help="A document of the index.")
+@click.option("--text", help="Any text.")
+@json_flag
+def explain(index: str, id: str | None, text: str | None, json: bool) -> None:
+    """Show how one document's weights come about."""
+    from tfidf_spark.query.index import Index
+
+    explanation = Index.open(index).explain(id, text=text)
+    if json:
+        print_json(asdict(explanation))
+        return
+    print_table(["term", "tf", "df", "idf", "tf × idf", "weight"], (row.values() for row in explanation.terms))
+    print("", *explanation.formulas, sep="\n")
+    if not explanation.terms:
+        say("The document has no term of the vocabulary.")
+
+
+@click.command()
+@click.argument("index")
+@click.argument("query")
+@top_flag
+@click.option("--scoring", type=click.Choice(["bm25", "cosine"]), default="bm25", show_default=True)
+@json_flag
+def search(index: str, query: str, top: int, scoring: str, json: bool) -> None:
+    """List the documents that best match a query."""
+    from tfidf_spark.query.index import Index
+
+    hits = Index.open(index).search(query, top, scoring)
+    if json:
+        print_json(hits)
+    elif hits:
+        rows = ((hit | {"terms": ", ".join(hit["terms"])}).items() for hit in hits)
+        print_table(
+            list(hits[0]), ([value if name == "id" else _shortened(value) for name, value in row] for row in rows)
+        )
+    else:
+        say("No document has a term of the query.")
+
+
+def _shortened(value: Any) -> Any:
+    return value[:99] + "…" if isinstance(value, str) and len(value) > 100 else value
+
+
+@click.command()
+@click.argument("index")
+@click.option("--output", "-o", required=True, metavar="FILE.html")
+@json_flag
+def report(index: str, output: str, json: bool) -> None:
+    """Write one HTML page on the health of the index."""
+    from tfidf_spark.query.index import Index
+    from tfidf_spark.query.report import write_report
+
+    location = write_report(Index.open(index), output)
+    if json:
+        print_json({"report": location})
+    else:
+        print(printable(location))
+
+
+@click.command()
+@click.argument("index")
+@json_flag
+def verify(index: str, json: bool) -> None:
+    """Check the files, checksums and row counts of every kept version."""
+    from tfidf_spark.store import verification
+
+    problems = verification.verify(_repository(index))
+    whole = not any(problems.values())
+    if json:
+        print_json(
+            {"ok": whole, "versions": [{"version": number, "problems": found} for number, found in problems.items()]}
+        )
+    else:
+        for number, found in problems.items():
+            print(*(printable(f"version {number}: {problem}") for problem in found or ["whole"]), sep="\n")
+    if not whole:
+        raise TfidfError("The index is damaged. Rebuild it with `index --full`, or `rollback` to a whole version.")
+
+
+@click.command()
+@click.argument("index")
+@click.argument("version", type=int, required=False)
+@json_flag
+def rollback(index: str, version: int | None, json: bool) -> None:
+    """Make an earlier version current again; by default the one before."""
+    from tfidf_spark.store import rollback as store
+
+    repository = _repository(index)
+    described = store.rollback(repository, version).describe(repository.folder)
+    if described["drift"]["model_changed"]:
+        say(f"Note: The model changed: model_id is {described['model_id']} again.")
+    if json:
+        print_json(described)
+    else:
+        print_fields(
+            {name: described[name] for name in ("version", "action", "model_id", "documents", "terms", "vectors")}
+        )

@@ -1,0 +1,139 @@
+"""The commands that run on Spark. Each imports what it needs when it runs, which keeps `--help` quick."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from tfidf_spark.cli.options import Call, option_flags, spark_flags
+from tfidf_spark.cli.output import print_fields, print_json, reporting, say
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import option_flag
+from tfidf_spark.tuning import Tuning
+
+if TYPE_CHECKING:
+    from tfidf_spark.spark.cluster import Cluster
+
+output_flag = click.option("--output", "-o", required=True, metavar="DIR", help="Folder for the result.")
+top_flag = click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many to list.")
+
+
+@contextlib.contextmanager
+def _cluster(call: Call, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Cluster"]:
+    from tfidf_spark.spark.cluster import Cluster
+    from tfidf_spark.spark.session import Launch, stop_spark
+
+    launch = Launch(given["master"], call.conf, not given["verbose"], reads_tables or bool(call.options.get("table")))
+    with reporting(given["verbose"]) as progress:
+        try:
+            yield Cluster(launch, progress=progress)
+        finally:
+            stop_spark()
+
+
+def _report(summary: dict[str, Any], as_json: bool, fields: Mapping[str, Any] | None = None) -> None:
+    for note in summary["notes"]:
+        say(f"Note: {note}")
+    if as_json:
+        print_json(summary)
+    else:
+        print_fields(fields or {name.replace("_", " "): value for name, value in summary.items() if name != "notes"})
+
+
+@click.command()
+@click.argument("inputs", nargs=-1, metavar="INPUT...")
+@click.option("--output", "-o", required=True, metavar="INDEX", help="Folder of the index.")
+@option_flags()
+@click.option("--full", is_flag=True, help="Read everything again.")
+@click.option("--purge", is_flag=True, help="Erase every trace of removed documents, and all older versions.")
+@click.option("--allow-shrink", is_flag=True, help="Accept the loss of more than half of the documents.")
+@spark_flags
+def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_shrink: bool, **given: Any) -> None:
+    """Build an index, or bring it up to date with the inputs.
+
+    An index remembers its options. A flag overrides one; `none` unsets one; --config replaces them all.
+    """
+    call = Call.current()
+    from tfidf_spark.spark.build import build
+    from tfidf_spark.spark.update import Order
+
+    with _cluster(call, given, reads_tables=not inputs) as cluster:
+        order = Order(call.options, given["config"] is not None, full, purge, allow_shrink)
+        summary = build(inputs, output, order, cluster, Tuning())
+    megabytes, drift = summary["bytes_read"] / 1e6, summary["drift"]
+    ids = ", ".join(f"{drift[f'ids_{kind}']:,} {kind}" for kind in ("added", "changed", "removed"))
+    fields = {
+        "version": f"{summary['version']} ({f'ids: {ids}' if summary['committed'] else 'nothing changed'})",
+        "model_id": summary["model_id"],
+        "documents": summary["documents"],
+        "empty documents": f"{summary['empty_documents']:,} ({summary['null_texts']:,} null)",
+        "terms": summary["terms"],
+        "nonzeros": summary["nonzeros"],
+        "files": f"{summary['files_read']:,} read, {summary['files_reused']:,} reused",
+        "text read": f"{megabytes:,.1f} MB in {summary['elapsed']:.1f} s, {megabytes / summary['elapsed']:,.1f} MB/s",
+        "vectors": summary["vectors"],
+        "vocabulary": summary["vocabulary"],
+    }
+    _report(summary, given["json"], fields)
+
+
+@click.command()
+@click.argument("index")
+@click.argument("inputs", nargs=-1, metavar="INPUT...")
+@output_flag
+@click.option("--queries", is_flag=True, help="Write query vectors, whose dot product with a document's is its score.")
+@option_flags("input")
+@spark_flags
+def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, **given: Any) -> None:
+    """Write vectors for other documents, under the index's model."""
+    call = Call.current()
+    from tfidf_spark.query.index import Index
+    from tfidf_spark.spark import transform as job
+
+    with _cluster(call, given) as cluster:
+        summary = job.transform(Index.open(index), inputs, output, call.options, queries, cluster, Tuning())
+    _report(summary, given["json"])
+
+
+@click.command()
+@click.argument("index")
+@output_flag
+@top_flag
+@click.option("--by", metavar="COLUMN", help="List the terms that set each group of a kept column apart.")
+@spark_flags
+def keywords(index: str, output: str, top: int, by: str | None, **given: Any) -> None:
+    """Write the top terms of each document or group."""
+    from tfidf_spark.query.index import Index
+    from tfidf_spark.spark import keywords as job
+
+    with _cluster(Call.current(), given) as cluster:
+        summary = job.keywords(Index.open(index), output, top, by, cluster, Tuning())
+    _report(summary, given["json"])
+
+
+@click.command()
+@click.argument("index")
+@click.argument("more", nargs=-1, metavar="")
+@output_flag
+@click.option("--to", multiple=True, metavar="INPUT...", help="Match these documents to the index.")
+@top_flag
+@click.option("--min-score", type=float, default=0.0, help="Least cosine to list, from 0 to 1; higher is faster.")
+@option_flags("input")
+@spark_flags
+def similar(
+    index: str, more: tuple[str, ...], output: str, to: tuple[str, ...], top: int, min_score: float, **given: Any
+) -> None:
+    """Write the nearest documents by cosine, exactly."""
+    call = Call.current()
+    if not 0 <= min_score <= 1:
+        raise UserError(f"--min-score must be from 0 to 1; got {min_score}.")
+    others = [*to, *more] if to or call.options.get("table") else None
+    if others is None and (more or call.options):
+        raise UserError(f"{more[0] if more else option_flag(next(iter(call.options)))} makes sense only with --to.")
+    from tfidf_spark.query.index import Index
+    from tfidf_spark.spark import similar as job
+
+    with _cluster(call, given) as cluster:
+        summary = job.similar(Index.open(index), output, others, call.options, top, min_score, cluster, Tuning())
+    _report(summary, given["json"])

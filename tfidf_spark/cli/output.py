@@ -1,0 +1,103 @@
+"""What the terminal shows. Users' text passes through `printable`, and never through markup."""
+
+import contextlib
+import json
+import logging
+import sys
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any
+
+from tfidf_spark.progress import Progress
+
+
+def printable(value: Any) -> str:
+    """Control characters are spelled out, so that a document cannot move the cursor or forge a line."""
+    if isinstance(value, float):
+        return f"{value:.8f}"
+    return "".join(c if c.isprintable() or c in "\u200c\u200d" else ascii(c)[1:-1] for c in str(value))
+
+
+def say(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(_finite(value), indent=2, default=str))
+
+
+def print_fields(fields: Mapping[str, Any]) -> None:
+    width = max(map(len, fields))
+    for name, value in fields.items():
+        print(f"{name:{width}}  {f'{value:,}' if type(value) is int else printable(value)}")
+
+
+def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
+    from rich.cells import cell_len
+
+    values = [list(row) for row in rows]
+    numeric = [any(isinstance(row[column], int | float) for row in values) for column in range(len(headers))]
+    cells = [[printable(value) for value in row] for row in [list(headers), *values]]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        padded = [(cell, " " * (width - cell_len(cell))) for cell, width in zip(row, widths, strict=True)]
+        print(
+            "  ".join(
+                gap + cell if right else cell + gap for (cell, gap), right in zip(padded, numeric, strict=True)
+            ).rstrip()
+        )
+
+
+@contextlib.contextmanager
+def reporting(verbose: bool) -> Iterator[Progress]:
+    """A bar on a terminal, log lines otherwise."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    log = logging.getLogger("tfidf_spark")
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    try:
+        yield _Bar() if sys.stderr.isatty() and not verbose else Progress()
+    finally:
+        log.removeHandler(handler)
+
+
+class _Bar(Progress):
+    shows_tasks = True
+
+    def __init__(self) -> None:
+        from rich import console, progress
+
+        super().__init__()
+        columns = (
+            progress.TextColumn("{task.description}"),
+            progress.BarColumn(),
+            progress.TaskProgressColumn(),
+            progress.TimeElapsedColumn(),
+        )
+        self._display = progress.Progress(
+            *columns, console=console.Console(stderr=True), transient=True, refresh_per_second=4
+        )
+
+    @contextlib.contextmanager
+    def showing(self, title: str) -> Iterator[None]:
+        task = self._display.add_task(title, total=None)
+        self._display.start()
+        try:
+            yield
+        finally:
+            self._display.remove_task(task)
+            if not self._display.tasks:
+                self._display.stop()
+
+    def tasks(self, done: int, total: int) -> None:
+        for task in self._display.task_ids[-1:]:
+            self._display.update(task, completed=done, total=total or None)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity."""
+    if isinstance(value, dict):
+        return {key: _finite(member) for key, member in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(member) for member in value]
+    return None if isinstance(value, float) and value - value != 0 else value

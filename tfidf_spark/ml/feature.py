@@ -1,0 +1,112 @@
+"""The Estimator and its Model. Saved pipelines name these classes by this module's path, so they must stay here."""
+
+import os
+from typing import Any
+
+from pyspark.ml import Estimator, Model
+from pyspark.ml.util import DefaultParamsReadable, DefaultParamsReader, DefaultParamsWritable, DefaultParamsWriter
+from pyspark.ml.util import MLReadable, MLReader, MLWritable, MLWriter
+
+from tfidf_spark.core.model import Model as FittedModel
+from tfidf_spark.errors import UserError
+from tfidf_spark.ml.params import Columns, ModelOptions
+from tfidf_spark.query.index import Index
+from tfidf_spark.settings import MODEL_GROUPS, Settings
+from tfidf_spark.spark.cluster import Cluster, Shared
+from tfidf_spark.spark.frame_models import add_vectors, fit_frame, load_vocabulary, save_vocabulary
+from tfidf_spark.store import vocabulary_table
+from tfidf_spark.store.manifest import FORMAT_VERSION
+from tfidf_spark.text.spans import decode
+
+
+class Tfidf(Estimator["TfidfModel"], Columns, ModelOptions, DefaultParamsReadable["Tfidf"], DefaultParamsWritable):
+    """Fits scikit-learn's TF-IDF on a text column. Params are the model options in camelCase: `minDF`, `ngramRange`."""
+
+    def __init__(self, **params: Any) -> None:
+        super().__init__()
+        self.setParams(**params)
+
+    def _fit(self, dataset: Any) -> "TfidfModel":
+        fitted = fit_frame(dataset, self.getInputCol(), self.settings())
+        return TfidfModel(fitted, inputCol=self.getInputCol(), outputCol=self.getOutputCol())
+
+
+class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
+    """Adds a column of sparse vectors to a batch or streaming DataFrame."""
+
+    def __init__(self, fitted: FittedModel, **params: Any) -> None:
+        super().__init__()
+        self.fitted = fitted
+        self._shared: dict[Any, Shared[FittedModel]] = {}  # by Spark context; copies of this model share it
+        self.setParams(**params)
+
+    @classmethod
+    def fromIndex(cls, index: Index | str | os.PathLike[str], **params: Any) -> "TfidfModel":
+        index = index if isinstance(index, Index) else Index.open(index)
+        return cls(index.model, **params)
+
+    @classmethod
+    def fromSklearn(cls, vectorizer: Any, **params: Any) -> "TfidfModel":
+        from tfidf_spark.core.sklearn_models import from_sklearn
+
+        return cls(from_sklearn(vectorizer), **params)
+
+    @property
+    def vocabulary(self) -> list[str]:
+        self.fitted.require_terms("The vocabulary")
+        return decode(self.fitted.vocabulary.terms)
+
+    @property
+    def idf(self) -> Any:
+        return self.fitted.idf.copy()
+
+    def write(self) -> MLWriter:
+        return _Writer(self)
+
+    @classmethod
+    def read(cls) -> "_Reader":
+        return _Reader()
+
+    def _transform(self, dataset: Any) -> Any:
+        cluster = Cluster(session=dataset.sparkSession)
+        if cluster.context not in self._shared:
+            self._shared[cluster.context] = cluster.share(self.fitted)
+        return add_vectors(
+            dataset, self.getInputCol(), self.getOutputCol(), self._shared[cluster.context], self.fitted.size
+        )
+
+
+class _Writer(MLWriter):
+    def __init__(self, model: TfidfModel) -> None:
+        super().__init__()
+        self._model = model
+
+    def saveImpl(self, path: str) -> None:
+        fitted = self._model.fitted
+        described = {
+            "format_version": FORMAT_VERSION,
+            "documents": fitted.documents,
+            "settings": fitted.settings.values(*MODEL_GROUPS),
+        }
+        DefaultParamsWriter.saveMetadata(self._model, path, _metadata_host(self), {"tfidf": described})
+        save_vocabulary(self.sparkSession, vocabulary_table.to_table(fitted), f"{path}/data")
+
+
+class _Reader(MLReader[TfidfModel]):
+    def load(self, path: str) -> TfidfModel:
+        metadata = DefaultParamsReader.loadMetadata(path, _metadata_host(self), f"{__name__}.TfidfModel")
+        described = metadata["tfidf"]
+        if described["format_version"] > FORMAT_VERSION:
+            raise UserError(f"The model at {path} is from a later tfidf-spark. Upgrade to load it.")
+        table = load_vocabulary(self.sparkSession, f"{path}/data")
+        model = TfidfModel(
+            vocabulary_table.from_table(table, Settings.stored(described["settings"]), described["documents"])
+        )
+        model._resetUid(metadata["uid"])
+        DefaultParamsReader.getAndSetParams(model, metadata)
+        return model
+
+
+def _metadata_host(io: MLWriter | MLReader[Any]) -> Any:
+    """Spark 3 takes a SparkContext, which Spark 4 under Connect does not have."""
+    return io.sc if io.sparkSession.version.startswith("3.") else io.sparkSession

@@ -1,0 +1,160 @@
+"""An index as Python sees it, without Spark."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.core.model import Model
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.filesystems import Folder, locate
+from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
+from tfidf_spark.query.search import Hit, Search
+from tfidf_spark.settings import Settings
+from tfidf_spark.store.repository import Repository
+from tfidf_spark.store.schemas import conform
+from tfidf_spark.store.segments import analysis_stamp
+from tfidf_spark.store.vectors import read_vectors
+from tfidf_spark.store.version import Version
+from tfidf_spark.text.counting import chunks_of_strings
+from tfidf_spark.text.spans import decode
+
+
+class Index:
+    """One version of an index. It stays that version until later runs expire it; then reads raise UserError."""
+
+    def __init__(self, stored: Version, summary: dict[str, Any] | None = None) -> None:
+        self.stored = stored
+        self.info = summary or stored.manifest.describe(stored.folder)
+        self._searches: dict[str, Search] = {}
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str], version: int | None = None) -> "Index":
+        """The current version, or an earlier one that is still kept."""
+        repository = Repository(Folder(locate(path)))
+        manifest = repository.current()
+        if version is not None and version not in manifest.kept_versions:
+            raise UserError(
+                f"Version {version} is not kept. The index has: {', '.join(map(str, manifest.kept_versions))}."
+            )
+        return cls(Version(repository.folder, manifest if version is None else repository.manifest(version)))
+
+    def __len__(self) -> int:
+        return self.stored.manifest.counts["documents"]
+
+    def __repr__(self) -> str:
+        return (
+            f"<Index {self.location!r}: version {self.version}, {len(self):,} documents, {self.info['terms']:,} terms>"
+        )
+
+    @property
+    def location(self) -> str:
+        return self.stored.folder.location
+
+    @property
+    def version(self) -> int:
+        return self.stored.manifest.version
+
+    @property
+    def model_id(self) -> str:
+        return self.stored.manifest.model_id
+
+    @cached_property
+    def settings(self) -> Settings:
+        with self.reading():
+            return self.stored.settings
+
+    @cached_property
+    def model(self) -> Model:
+        analysis_stamp(self.settings)  # fails if the tokenizer's extra is missing
+        with self.reading():
+            return self.stored.model
+
+    @cached_property
+    def columns(self) -> pa.Table:
+        """The id and kept columns, in the order of the vectors."""
+        with self.reading():
+            tables = (segment.read_rows(self.stored.folder).columns for segment in self.stored.segments)
+            return pa.concat_tables(conform(table, self.stored.schema) for table in tables)
+
+    @cached_property
+    def ids(self) -> list[Any]:
+        return list(self.columns["id"].to_pylist())
+
+    @cached_property
+    def vocabulary(self) -> list[str]:
+        """The term of each column; None where one was purged."""
+        self.model.require_terms("The vocabulary")
+        return decode(self.model.vocabulary.terms)
+
+    @property
+    def idf(self) -> Any:
+        return self.model.idf.copy()
+
+    def to_scipy(self) -> Any:
+        """All vectors as a CSR matrix whose rows go with `ids`."""
+        nonzeros = self.info["nonzeros"]
+        whole = Vectors(np.zeros(len(self) + 1, np.int64), np.empty(nonzeros, np.int32), np.empty(nonzeros))
+        row = 0
+        with self.reading():
+            for block in (
+                block for segment in self.stored.segments for block in read_vectors(segment, self.stored.folder)
+            ):
+                start, stop = whole.rows[row], whole.rows[row] + len(block.columns)
+                whole.rows[row : row + len(block.rows)] = block.rows + start
+                whole.columns[start:stop], whole.weights[start:stop] = block.columns, block.weights
+                row += block.documents
+        return whole.to_scipy(self.info["terms"])
+
+    def to_sklearn(self) -> Any:
+        """A fitted scikit-learn object that gives the same vectors."""
+        from tfidf_spark.core.sklearn_models import to_sklearn
+
+        return to_sklearn(self.model)
+
+    def transform(self, texts: Iterable[str | None], queries: bool = False) -> Any:
+        """A CSR matrix of vectors under this model. With `queries`, their dot product with a document is its score."""
+        if queries:
+            self.model.require_query_vectors()
+        return self.model.transform(texts, queries).to_scipy(self.model.size)
+
+    def explain(self, id: Any = None, *, text: str | None = None) -> Explanation:
+        """How the weights of one document, or of a new text, come about. Of rows with the same id, the first."""
+        if (id is None) == (text is None):
+            raise UserError("Give either an id (--id) or a text (--text).")
+        self.model.require_terms("`explain`")
+        if text is not None:
+            return explain(self.model, self.model.count_texts(chunks_of_strings([text])))
+        with self.reading():
+            return explain(self.model, counts_of_id(self.stored, id))
+
+    def search(self, query: str, top: int = 10, scoring: str = "bm25") -> list[Hit]:
+        """The best documents, each a dict of `id`, `score`, the matching `terms` and the kept columns."""
+        return self.search_many([query], top, scoring)[0]
+
+    def search_many(self, queries: Iterable[str], top: int = 10, scoring: str = "bm25") -> list[list[Hit]]:
+        if not isinstance(top, int | np.integer) or top < 1:
+            raise UserError(f"top must be a whole number of 1 or more; got {top!r}.")
+        if scoring not in self._searches:
+            with self.reading():
+                self._searches[scoring] = Search(self.stored, self.model, scoring)
+        return self._searches[scoring](queries, min(int(top), len(self)), self.columns)
+
+    @contextlib.contextmanager
+    def reading(self) -> Iterator[None]:
+        """Tells a version that has expired from one that is damaged."""
+        try:
+            yield
+        except DamagedFileError:
+            latest = Repository(self.stored.folder).current()
+            if self.version in latest.kept_versions:
+                raise
+            raise UserError(
+                f"Version {self.version} of {self.location} has expired; the current one is {latest.version}. "
+                "Open the index again, or keep more with --keep-versions."
+            ) from None

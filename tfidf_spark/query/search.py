@@ -1,0 +1,122 @@
+"""Search one version under one scoring."""
+
+import contextlib
+import os
+import re
+import threading
+import uuid
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.core.model import Model
+from tfidf_spark.core.postings import Postings, Searcher, build_postings
+from tfidf_spark.core.top_k import Best, Ranking
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.filesystems import is_local
+from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, single_list
+from tfidf_spark.store.version import Version
+from tfidf_spark.text.counting import stack
+from tfidf_spark.text.jit import Array, kernel
+from tfidf_spark.text.spans import offsets_of
+
+Hit = dict[str, Any]
+
+SCORINGS = {"bm25": {"weighting": "bm25"}, "cosine": {"weighting": "tfidf", "norm": "l2"}}
+MAX_SEARCH_NONZEROS = 300_000_000
+
+
+class Search:
+    def __init__(self, version: Version, model: Model, scoring: str) -> None:
+        if scoring not in SCORINGS:
+            raise UserError(f"scoring must be one of {', '.join(SCORINGS)}; got {scoring!r}.")
+        if (nonzeros := version.manifest.counts["nonzeros"]) > MAX_SEARCH_NONZEROS:
+            raise UserError(
+                f"Search holds the index in one process, up to {MAX_SEARCH_NONZEROS:,} nonzeros; this one has "
+                f"{nonzeros:,}. Use `similar --to`, or load the vectors into a search engine."
+            )
+        self._model = model.under(**SCORINGS[scoring])
+        self._searcher = Searcher(_postings(version, self._model, scoring))
+        self._lock = threading.Lock()
+
+    def __call__(self, texts: Iterable[str], top: int, columns: pa.Table) -> list[list[Hit]]:
+        queries = self._model.transform(texts, queries=True)
+        best = Best.empty(queries.documents, top)
+        with self._lock:
+            self._searcher.search(queries, best)
+        ranking = best.ranked()
+        found = columns.take(arrow_column(ranking.numbers)).to_pydict()
+        rows = zip(found.pop("id"), ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
+        hits = [{"id": id, "score": score, "terms": terms} for id, score, terms in rows]
+        for name, values in found.items():
+            key = f"kept_{name}" if name in ("score", "terms") else name
+            for hit, value in zip(hits, values, strict=True):
+                hit[key] = value
+        edges = np.searchsorted(ranking.rows, np.arange(queries.documents + 1)).tolist()
+        return [hits[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+
+    def _matching_terms(self, queries: Vectors, ranking: Ranking) -> list[list[str]]:
+        if self._model.settings.hash_features:
+            return [[] for _ in ranking.rows]
+        postings, pairs = self._searcher.postings, (np.ascontiguousarray(ranking.rows), ranking.numbers)
+        shared, counts = (
+            np.empty(np.diff(queries.rows)[ranking.rows].sum(), np.int64),
+            np.zeros(len(ranking.rows), np.int64),
+        )
+        _shared_entries(queries.rows, queries.columns, postings.rows, postings.columns, *pairs, shared, counts)
+        edges, terms = offsets_of(counts).tolist(), self._model.terms(queries.columns)
+        matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]
+        return [matching[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+
+
+@kernel
+def _shared_entries(
+    query_rows: Array, query_columns: Array, rows: Array, columns: Array, queries: Array, documents: Array,
+    shared: Array, counts: Array,
+) -> None:  # fmt: skip
+    """For each pair, list the query's entries whose column the document has too."""
+    written = 0
+    for pair in range(len(queries)):
+        place, end = rows[documents[pair]], rows[documents[pair] + 1]
+        for entry in range(query_rows[queries[pair]], query_rows[queries[pair] + 1]):
+            while place < end and columns[place] < query_columns[entry]:
+                place += 1
+            if place < end and columns[place] == query_columns[entry]:
+                shared[written] = entry
+                written += 1
+                counts[pair] += 1
+
+
+def _postings(version: Version, model: Model, scoring: str) -> Postings:
+    """Built from the stored counts. A local index that is writable keeps them with the version, for later processes."""
+    folder, cache = version.folder, f"{version.manifest.data}/postings"
+    for name, size in folder.files(cache).items() if is_local(folder.location) else ():
+        if found := re.fullmatch(rf"{re.escape(cache)}/{scoring}-(\d+)\.arrow", name):
+            with contextlib.suppress(DamagedFileError):
+                table = StoredFile(name, size, int(found[1])).read_arrow(folder)
+                if table.column_names == list(Postings._fields):
+                    return Postings(*(np.from_dlpack(column.chunk(0).flatten()) for column in table.columns))
+    blocks = []
+    for segment in version.segments:
+        columns = model.columns(segment.read_dictionary(folder).terms)
+        blocks += [model.weigh(counts, columns) for counts in segment.read_blocks(folder)]
+    postings = build_postings(stack(blocks), model.size)
+    if is_local(folder.location):
+        with contextlib.suppress(OSError):
+            _save(postings, Workspace(folder, version.manifest.data), scoring)
+    for array in postings:
+        array.flags.writeable = False  # like those from the file, so that the kernel is compiled once for both
+    return postings
+
+
+def _save(postings: Postings, workspace: Workspace, scoring: str) -> None:
+    table = pa.Table.from_arrays([single_list(array) for array in postings], list(Postings._fields))
+    # The manifest is final, so the checksum goes into the name.
+    written = workspace.write_arrow(f"tmp/{uuid.uuid4().hex}.tmp", table)
+    os.makedirs(workspace.folder / f"{workspace.name}/postings", exist_ok=True)
+    os.replace(
+        workspace.folder / written.name, workspace.folder / f"{workspace.name}/postings/{scoring}-{written.crc32}.arrow"
+    )

@@ -1,0 +1,1 @@
+"""The session, and the distribution of each step over it."""

@@ -1,0 +1,214 @@
+"""Run plain functions as Spark tasks. Values travel pickled, which for Arrow and NumPy means as flat buffers."""
+
+import contextlib
+import math
+import os
+import pickle
+import threading
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from itertools import groupby
+from typing import Any, Generic, TypeVar
+
+import pyarrow as pa
+
+from tfidf_spark.progress import Progress
+from tfidf_spark.spark.failures import in_task, on_driver
+from tfidf_spark.spark.session import Launch, running_session, spark_context
+
+Item = TypeVar("Item")
+Value = TypeVar("Value")
+Result = TypeVar("Result")
+Batches = Iterator[pa.RecordBatch]
+
+_PICKLED = "key long, value binary"
+
+
+class Shared(Generic[Value]):
+    """A broadcast value. Spark Connect has no broadcasts; there it travels in the closure."""
+
+    def __init__(self, value: Value, context: Any) -> None:
+        self._broadcast = context and context.broadcast(value)
+        self._value = None if context else value
+
+    @property
+    def value(self) -> Value:
+        return self._broadcast.value if self._broadcast else self._value  # type: ignore[no-any-return, return-value]
+
+    def release(self) -> None:
+        if self._broadcast:
+            self._broadcast.destroy()
+
+
+class Cluster:
+    """Spark starts when it is first needed, so a run with nothing to do needs no JVM."""
+
+    def __init__(self, launch: Launch | None = None, session: Any = None, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+        self._launch = launch or Launch()
+        self._session = session or running_session()
+
+    @cached_property
+    def context(self) -> Any:
+        """None under Spark Connect."""
+        if self._session:
+            return None if "connect" in type(self._session).__module__ else self._session.sparkContext
+        with self.progress.step("start"):
+            return spark_context(self._launch)
+
+    @property
+    def session(self) -> Any:
+        context = self.context
+        from pyspark.sql import SparkSession
+
+        return self._session or SparkSession(context)
+
+    @property
+    def cores(self) -> int:
+        if self.context and self.context.master.startswith("local"):
+            return int(self.context.defaultParallelism)
+        # Executors may not have registered yet.
+        return max(self.context.defaultParallelism if self.context else 0, os.cpu_count() or 1, 8)
+
+    def share(self, value: Value) -> Shared[Value]:
+        return Shared(value, self.context)
+
+    @contextlib.contextmanager
+    def sharing(self, value: Value) -> Iterator[Shared[Value]]:
+        shared = self.share(value)
+        try:
+            yield shared
+        finally:
+            with contextlib.suppress(Exception):  # Spark itself may be what failed
+                shared.release()
+
+    def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """One task for each item. Results keep the order of the items."""
+        if not items:
+            return []
+        if not self.context:
+            return self.map_frame(self._numbers(len(items)), lambda batches: task(items[_number(batches)]))
+
+        def run(item: Item) -> Result:
+            with in_task():
+                return task(item)
+
+        return self._collect(self.context.parallelize(items, len(items)).map(run))
+
+    def exchange(
+        self,
+        scatter: Callable[[Item], Iterable[tuple[int, Value]]],
+        items: Sequence[Item],
+        gather: Callable[[int, Iterable[Value]], Result],
+        shards: int,
+    ) -> list[Result]:
+        """A shuffle: each shard gathers the values that were scattered to it."""
+        if shards == 1:  # one task reads it all sooner than a shuffle would bring it there
+            return self.map(lambda every: gather(0, (value for item in every for _, value in scatter(item))), [items])
+        if not self.context:
+            return self.exchange_frame(
+                self._numbers(len(items)), lambda batches: scatter(items[_number(batches)]), gather
+            )
+
+        def scattered(item: Item) -> Iterator[tuple[int, Value]]:
+            with in_task():
+                yield from scatter(item)
+
+        def gathered(shard: int, pairs: Iterable[tuple[int, Value]]) -> list[Result]:
+            with in_task():
+                return [gather(shard, (value for _, value in pairs))]
+
+        pairs = self.context.parallelize(items, len(items)).flatMap(scattered)
+        return self._collect(pairs.partitionBy(shards, int).mapPartitionsWithIndex(gathered))
+
+    def map_frame(self, frame: Any, task: Callable[[Batches], Result]) -> list[Result]:
+        """One task for each partition of a DataFrame, in order."""
+
+        def run(batches: Batches) -> Batches:
+            from pyspark import TaskContext
+
+            with in_task():
+                yield _pickled(TaskContext._getOrCreate().partitionId(), task(batches))
+
+        return _collect_pickled(frame.mapInArrow(run, _PICKLED))
+
+    def exchange_frame(
+        self,
+        frame: Any,
+        scatter: Callable[[Batches], Iterable[tuple[int, Value]]],
+        gather: Callable[[int, Iterable[Value]], Result],
+    ) -> list[Result]:
+        def scattered(batches: Batches) -> Batches:
+            with in_task():
+                yield from (_pickled(shard, value) for shard, value in scatter(batches))
+
+        def gathered(batches: Batches) -> Batches:
+            pairs = ((key.as_py(), value) for batch in batches for key, value in zip(*batch.columns, strict=True))
+            with in_task():
+                for shard, group in groupby(pairs, lambda pair: pair[0]):
+                    yield _pickled(shard, gather(shard, (pickle.loads(value.as_buffer()) for _, value in group)))
+
+        shuffled = frame.mapInArrow(scattered, _PICKLED).repartition("key").sortWithinPartitions("key")
+        return _collect_pickled(shuffled.mapInArrow(gathered, _PICKLED))
+
+    def _numbers(self, count: int) -> Any:
+        return self.session.range(0, count, 1, count)
+
+    def _collect(self, rdd: Any) -> list[Any]:
+        with on_driver(), self._watching():
+            return list(rdd.collect())
+
+    @contextlib.contextmanager
+    def _watching(self) -> Iterator[None]:
+        """Report finished tasks to the progress bar."""
+        if not self.progress.shows_tasks or threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        tracker, group, done = self.context.statusTracker(), uuid.uuid4().hex, threading.Event()
+        self.context.setJobGroup(group, "tfidf-spark")
+
+        def watch() -> None:
+            while not done.wait(0.25):
+                jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
+                stages = list(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
+                self.progress.tasks(
+                    sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
+                )
+
+        watcher = threading.Thread(target=watch, daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            done.set()
+            watcher.join()
+
+
+def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:
+    """Consecutive items, about `budget` of their size to a group."""
+    groups: list[list[Item]] = []
+    room = -math.inf
+    for item in items:
+        if room <= 0:
+            groups.append([])
+            room = budget
+        groups[-1].append(item)
+        room -= size(item)
+    return groups
+
+
+def _number(batches: Batches) -> int:
+    (batch,) = batches
+    return int(batch.column(0)[0].as_py())
+
+
+def _pickled(key: int, value: Any) -> pa.RecordBatch:
+    return pa.record_batch(
+        [pa.array([key], pa.int64()), pa.array([pickle.dumps(value, 5)], pa.binary())], ["key", "value"]
+    )
+
+
+def _collect_pickled(frame: Any) -> list[Any]:
+    with on_driver():
+        return [pickle.loads(row.value) for row in sorted(frame.collect(), key=lambda row: row.key)]

@@ -1,0 +1,139 @@
+"""Each step of a build, spread over the cluster."""
+
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from tfidf_spark.core import vocabulary
+from tfidf_spark.core.model import Model
+from tfidf_spark.readers.columns import Request
+from tfidf_spark.readers.documents import to_documents
+from tfidf_spark.settings import Settings
+from tfidf_spark.spark.cluster import Batches, Cluster, in_groups
+from tfidf_spark.spark.frames import select_columns
+from tfidf_spark.spark.sources import Source
+from tfidf_spark.store.changes import Changes, Comparison
+from tfidf_spark.store.files import Workspace
+from tfidf_spark.store.planning import Task, plan
+from tfidf_spark.store.schemas import output_schema
+from tfidf_spark.store.segment_writer import Counted, count_parts, segment_writer
+from tfidf_spark.store.segments import Segment, VectorFile, number_rows
+from tfidf_spark.store.vectors import write_vectors
+from tfidf_spark.text.counting import Dictionary
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import cut_rows, value_offsets
+from tfidf_spark.tuning import Tuning
+
+
+@dataclass(frozen=True)
+class Steps:
+    cluster: Cluster
+    workspace: Workspace
+    tuning: Tuning
+
+    def count(
+        self, source: Source, settings: Settings, reusable: Collection[str] = (), earlier: Sequence[Segment] = ()
+    ) -> Counted:
+        """The segments of the whole source, in order. Those of `reusable` files come from the earlier segments."""
+        workspace, tuning, cores = self.workspace, self.tuning, self.cluster.cores
+        settings = replace(settings, vocabulary=None)  # it may be long, and counting does not use it
+
+        def count_files(parts: Task) -> Counted:
+            workspace.require_visible()
+            return count_parts(parts, workspace, settings, tuning)
+
+        with self.cluster.progress.step("count"):
+            if source.frame is not None:
+                reports = self._count_frame(source, settings)
+            else:
+                steps = plan(source.files, reusable, earlier, settings.encoding, cores, tuning)
+                fresh = iter(self.cluster.map(count_files, [step for step in steps if not isinstance(step, Segment)]))
+                reports = [Counted([step]) if isinstance(step, Segment) else next(fresh) for step in steps]
+        counted = Counted.total(reports)
+        return replace(counted, segments=number_rows(counted.segments))
+
+    def reduce(self, segments: Sequence[Segment], settings: Settings) -> Model:
+        """Merge the dictionaries, sharded by term, and prune where they are merged."""
+        folder, documents = self.workspace.folder, sum(segment.documents for segment in segments)
+        size = sum(segment.dictionary.size for segment in segments)
+        shards = math.ceil(size / self.tuning.shard_bytes) or 1
+        budget = min(self.tuning.shard_bytes, size / self.cluster.cores)
+
+        def scatter(group: list[Segment]) -> Iterator[tuple[int, Dictionary]]:
+            dictionaries = (segment.read_dictionary(folder) for segment in group)
+            if shards == 1:
+                return ((0, dictionary) for dictionary in dictionaries)
+            return vocabulary.split(vocabulary.merge(dictionaries), shards)
+
+        def gather(_: int, dictionaries: Iterable[Dictionary]) -> vocabulary.Survivors:
+            return vocabulary.prune(vocabulary.merge(dictionaries), settings, documents, shards)
+
+        with self.cluster.progress.step("reduce"):
+            groups = in_groups(segments, lambda segment: segment.dictionary.size, budget)
+            survivors = self.cluster.exchange(scatter, groups, gather, shards)
+            return Model.fit(settings, vocabulary.assemble(survivors, settings, documents), documents)
+
+    def weigh(
+        self, segments: Sequence[Segment], model: Model, name: Callable[[int], str], queries: bool = False
+    ) -> list[Segment]:
+        """Broadcast the model and write each segment's vectors. A segment that has vectors keeps them."""
+        workspace, schema = self.workspace, output_schema(segment.schema for segment in segments)
+        todo = [(name(number), segment) for number, segment in enumerate(segments) if not segment.vectors]
+        written: dict[str, VectorFile] = {}
+        with self.cluster.progress.step("weigh"):
+            if todo:
+                with self.cluster.sharing(model) as shared:
+
+                    def task(group: list[tuple[str, Segment]]) -> dict[str, VectorFile]:
+                        workspace.require_visible()
+                        return {
+                            file: write_vectors(segment, shared.value, schema, workspace, file, queries)
+                            for file, segment in group
+                        }
+
+                    groups = in_groups(todo, lambda item: item[1].entries + 1, self.tuning.block_entries)
+                    for files in self.cluster.map(task, groups):
+                        written |= files
+            for number, segment in enumerate(segments):
+                if vectors := segment.vectors:
+                    written[name(number)] = replace(vectors, file=workspace.adopt(vectors.file, name(number)))
+        return [replace(segment, vectors=written[name(number)]) for number, segment in enumerate(segments)]
+
+    def compare(self, comparison: Comparison) -> list[Changes]:
+        task = replace(comparison, sides=[])
+        groups = in_groups(comparison.sides, lambda side: side.segment.rows.size, self.tuning.shard_bytes / 2)
+        return self.cluster.exchange(task.scatter, groups, task.gather, comparison.shards)
+
+    def unused_columns(self, segments: Sequence[Segment], model: Model) -> Array:
+        """Whether each column's term is in none of the segments."""
+        folder, size = self.workspace.folder, sum(segment.dictionary.size for segment in segments)
+        with self.cluster.sharing(model) as shared:
+
+            def used(group: list[Segment]) -> Array:
+                flags = np.zeros(shared.value.size + 1, np.bool_)  # the last is for -1
+                for segment in group:
+                    flags[shared.value.columns(segment.read_dictionary(folder).terms)] = True
+                return np.packbits(flags)
+
+            groups = in_groups(segments, lambda segment: segment.dictionary.size, size / self.cluster.cores)
+            return np.unpackbits(np.bitwise_or.reduce(self.cluster.map(used, groups)))[: model.size] == 0
+
+    def _count_frame(self, source: Source, settings: Settings) -> list[Counted]:
+        workspace, tuning, request = self.workspace, self.tuning, Request(settings, source.names[0])
+        frame, names = select_columns(source.frame, request)
+
+        def task(batches: Batches) -> Counted:
+            workspace.require_visible()
+            with segment_writer(workspace, settings, tuning) as writer:
+                for batch in batches:
+                    # Spark's batches have a fixed number of rows, however long the texts.
+                    for start, stop in cut_rows(value_offsets(batch.column(0)), 2**22):
+                        columns = dict(zip(names, batch.slice(start, stop - start).columns, strict=True))
+                        writer.add(
+                            request.source, to_documents(columns, request, lambda _: f"A row of {request.source}")
+                        )
+            return writer.report
+
+        return self.cluster.map_frame(frame, task)

@@ -1,0 +1,63 @@
+"""What a run has to tell its owner besides the figures."""
+
+from collections.abc import Sequence
+
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
+from tfidf_spark.spark.sources import Source
+from tfidf_spark.spark.update import Update
+from tfidf_spark.store.changes import Changes
+from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.segment_writer import Counted
+from tfidf_spark.store.segments import Segment
+from tfidf_spark.store.version import settings_for_manifest
+from tfidf_spark.text.scripts import tokenizer_advice
+
+
+def notes_on_input(source: Source, settings: Settings, counted: Counted | None = None) -> list[str]:
+    notes = []
+    if source.left_out:
+        more = ", ..." if len(source.left_out) > 3 else ""
+        notes.append(
+            f"Files left out, as not of the input's format: {len(source.left_out):,} ({', '.join(source.left_out[:3])}{more})."
+        )
+    if counted:
+        notes += [f"Passed over {what}: {count:,}." for what, count in counted.skipped.items()]
+        default = (settings.analyzer, settings.token_pattern, settings.tokenizer) == (
+            "word",
+            DEFAULT_TOKEN_PATTERN,
+            None,
+        )
+        if default and (advice := tokenizer_advice(counted.scripts)):
+            notes.append(advice)
+    return notes
+
+
+def notes_on_update(
+    update: Update, manifest: Manifest, segments: Sequence[Segment], compared: Sequence[Changes]
+) -> list[str]:
+    notes, counts = [], manifest.counts
+    if counts["repeated_ids"]:
+        example = next((f", such as {shard.repeated_example}" for shard in compared if shard.repeated_example), "")
+        notes.append(f"Rows that repeat an earlier id: {counts['repeated_ids']:,}{example}. All are kept.")
+    if not update.base:
+        return notes
+    before, now = settings_for_manifest(update.base.settings), manifest.settings
+    notes += [f"Option {name} changed from {before[name]!r} to {now[name]!r}." for name in update.changed_options]
+    if manifest.drift["model_changed"]:
+        effect = (
+            "The columns stay as they were."
+            if update.settings.freeze
+            else "Columns and weights may differ; --freeze keeps them."
+        )
+        notes.append(f"The model changed: model_id was {update.base.manifest.model_id}. {effect}")
+    if update.settings.freeze:
+        share = counts["unknown_tokens"] / max(counts["tokens"], 1)
+        notes.append(f"The model is frozen; {share:.1%} of the tokens are outside its vocabulary.")
+    if segments[0].numbered:
+        notes.append(
+            "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."
+        )
+    if not manifest.drift["changes_complete"]:
+        cause = "omits the purged ids" if update.can_compare else "could not be compared with the damaged last version"
+        notes.append(f"The changes table {cause}, so a downstream copy needs a full sync.")
+    return notes

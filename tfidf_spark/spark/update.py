@@ -1,0 +1,99 @@
+"""What a run starts from: the last version, the options in force, and what can be reused."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.settings import MODEL_GROUPS, Settings, option_label
+from tfidf_spark.spark.sources import Source
+from tfidf_spark.store.planning import reusable_files
+from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.version import Version
+
+
+@dataclass(frozen=True)
+class Order:
+    """What the user asked of this run. Unlike options, none of it is remembered."""
+
+    options: Mapping[str, Any] = field(default_factory=dict)
+    replace_options: bool = False  # start from the defaults, not from what the index remembers
+    full: bool = False
+    purge: bool = False
+    allow_shrink: bool = False
+
+
+def resolve_settings(base: Version | None, order: Order, from_table: bool) -> Settings:
+    remembered = base.settings if base else Settings()
+    start = Settings(freeze=remembered.freeze) if order.replace_options else remembered
+    settings = (start if from_table else replace(start, table=None)).override(order.options)
+    if base and settings.freeze and (changed := settings.differences(remembered, *MODEL_GROUPS)):
+        raise UserError(
+            f"The model is frozen, so {option_label(changed[0])} cannot change. "
+            "Give --no-freeze to fit again; that renumbers the columns."
+        )
+    return settings
+
+
+@dataclass(frozen=True)
+class Update:
+    base: Version | None
+    source: Source
+    settings: Settings
+    order: Order
+    damaged: Collection[str]  # files of the index that turned out not to be trusted
+
+    @cached_property
+    def earlier(self) -> list[Segment] | None:
+        """The last version's segments; None if their list is lost."""
+        try:
+            return self.base.segments if self.base else []
+        except DamagedFileError:
+            return None
+
+    @cached_property
+    def lost(self) -> set[str]:
+        if not self.base:
+            return set()
+        sizes = self.base.folder.files("runs")
+        files = self.base.stored_files() if self.earlier is not None else []
+        return {file.name for file in files if sizes.get(file.name) != file.size} | set(self.damaged)
+
+    @cached_property
+    def reusable(self) -> set[str]:
+        """The names of the input files that need not be read."""
+        base, settings = self.base, self.settings
+        if not base or self.order.full or not self.earlier or settings.differences(base.settings, "input", "analysis"):
+            return set()
+        if base.manifest.analysis_stamp != analysis_stamp(settings):
+            return set()
+        try:
+            return reusable_files(self.source.files, base.input_files, self.earlier, self.lost)
+        except DamagedFileError:
+            return set()
+
+    @property
+    def can_compare(self) -> bool:
+        """Whether the last version's ids can still be read."""
+        return self.earlier is not None and not any(segment.rows.name in self.lost for segment in self.earlier)
+
+    @property
+    def changed_options(self) -> list[str]:
+        return self.settings.differences(self.base.settings) if self.base else []
+
+    @property
+    def is_needed(self) -> bool:
+        if not self.base or self.order.purge or self.changed_options or self.lost or not self.reusable:
+            return True
+        return not len(self.reusable) == len(self.source.files) == len(self.base.input_files)
+
+    def refuse_shrinking(self, documents: int) -> None:
+        before = self.base.manifest.counts["documents"] if self.base else 0
+        if not documents:
+            raise UserError(f"There are no documents: {', '.join(self.source.names[:3])} holds no rows.")
+        if 2 * documents < before and not self.order.allow_shrink:
+            raise UserError(
+                f"The index would shrink from {before:,} to {documents:,} documents. "
+                "Check that the input is complete; if it is, give --allow-shrink."
+            )
