@@ -214,6 +214,12 @@ class Folder:
             filesystem, path = remote(self / name)
             filesystem.cp_file(remote(self / source)[1], path)
 
+    def evict(self, name: str) -> None:
+        """Free a published file's page cache, so that a long run's output does not push out the files it has yet to read."""
+        if is_local(self.location) and hasattr(os, "posix_fadvise"):
+            with open(self / name, "rb") as file:
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
     def delete(self, names: list[str]) -> None:
         for name in names:  # one by one, as fsspec's bulk call reads names as globs
             with contextlib.suppress(FileNotFoundError):

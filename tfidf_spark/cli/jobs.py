@@ -22,7 +22,8 @@ top_flag = click.option("--top", type=click.IntRange(1), default=10, show_defaul
 @contextlib.contextmanager
 def _cluster(call: Call, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Cluster"]:
     from tfidf_spark.spark.cluster import Cluster
-    from tfidf_spark.spark.session import Launch, stop_spark
+    from tfidf_spark.spark.jvm import Launch
+    from tfidf_spark.spark.session import stop_spark
 
     launch = Launch(given["master"], call.conf, not given["verbose"], reads_tables or bool(call.options.get("table")))
     with reporting(given["verbose"]) as progress:
@@ -137,3 +138,14 @@ def similar(
     with _cluster(call, given) as cluster:
         summary = job.similar(Index.open(index), output, others, call.options, top, min_score, cluster, Tuning())
     _report(summary, given["json"])
+
+
+@click.command("warm-up")
+def warm_up() -> None:
+    """Compile the kernels and prepare the JVM now, so that later runs start sooner. Optional."""
+    from tfidf_spark.cli import warm_up as job
+
+    archive = job.warm_up()
+    say(
+        f"The kernels are compiled. {f'The JVM starts from {archive}.' if archive else 'This JVM cannot archive its classes.'}"
+    )

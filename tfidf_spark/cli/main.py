@@ -13,7 +13,7 @@ from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
 
 _COMMANDS = [
-    *(jobs.index, jobs.transform, jobs.keywords, jobs.similar),
+    *(jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up),
     *(
         inspection.info,
         inspection.explain,

@@ -166,7 +166,8 @@ def _search(
                     if partial[touched[i]] > leader_scores[0, 0]:
                         offer(leader_scores[0], leaders[0], partial[touched[i]], touched[i])
                 for place in range(k):
-                    if (leader := leaders[0, place]) >= 0:
+                    leader = leaders[0, place]
+                    if leader >= 0:
                         partial[leader] = _DONE
                         score = _exact_score(rows, columns, weights, leader, dense_query)
                         if score > 0 and score >= min_score:

@@ -45,7 +45,8 @@ def offer(scores: Array, numbers: Array, score: float, number: int) -> None:
     if not _worse(scores[0], numbers[0], score, number):
         return
     place = 0
-    while (child := 2 * place + 1) < len(scores):
+    while 2 * place + 1 < len(scores):
+        child = 2 * place + 1
         if child + 1 < len(scores) and _worse(scores[child + 1], numbers[child + 1], scores[child], numbers[child]):
             child += 1
         if not _worse(scores[child], numbers[child], score, number):

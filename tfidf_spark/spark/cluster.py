@@ -15,7 +15,8 @@ import pyarrow as pa
 
 from tfidf_spark.progress import Progress
 from tfidf_spark.spark.failures import in_task, on_driver
-from tfidf_spark.spark.session import Launch, running_session, spark_context
+from tfidf_spark.spark.jvm import Launch
+from tfidf_spark.spark.session import running_session, spark_context
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

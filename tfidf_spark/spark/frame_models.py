@@ -59,7 +59,6 @@ def fit_frame(frame: Any, column: str, settings: Settings) -> Model:
 
 def add_vectors(frame: Any, column: str, output: str, model: Shared[Model], size: int) -> Any:
     from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql import functions
     from pyspark.sql.types import StructField, StructType
 
     if output in frame.columns:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfidf_spark.core.vocabulary import deal
 from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column
@@ -65,31 +66,50 @@ class Comparison:
                 yield shard, Ids(ids.take(arrow_column(members)), rows.digests[members], versions)
 
     def gather(self, shard: int, parts: Iterable[Ids]) -> Changes:
-        """An id has changed if its rows, taken together, have."""
         parts = list(parts)
-        ids = pa.concat_arrays([pa.nulls(0, self.id_type), *(part.ids for part in parts)])
-        table = TermTable(len(ids))
-        numbers = [table.add(value_keys(part.ids)) for part in parts]
-        rows, sums = np.zeros((3, table.size), np.int32), np.zeros((3, table.size), np.uint64)
-        position, start = np.empty(table.size, np.int64), 0
-        for part, numbered in zip(parts, numbers, strict=True):
-            position[numbered] = np.arange(start, start := start + len(numbered))
-            for version in (BEFORE, AFTER):
-                if part.versions & version:
-                    np.add.at(rows[version], numbered, np.int32(1))
-                    np.add.at(sums[version], numbered, part.digests)
-        before, after = rows[BEFORE], rows[AFTER]
-        listed = np.flatnonzero((before != after) | (sums[BEFORE] != sums[AFTER]))
-        kinds = (before[listed] > 0).astype(np.int8) + (after[listed] == 0)
-        counts = dict(zip(KINDS, np.bincount(kinds, minlength=3).tolist(), strict=True))
+        ids = pa.chunked_array([part.ids for part in parts], self.id_type)
+        if all(part.versions == AFTER for part in parts) and _ascend(ids):  # the usual first build, and appends
+            kinds, more_repeats, example = np.zeros(len(ids), np.int8), 0, None
+        else:
+            ids, kinds, more_repeats, example = _differences(ids, parts)
+        counts = {kind: int(np.count_nonzero(kinds == number)) for number, kind in enumerate(KINDS)}
+        names = pa.DictionaryArray.from_arrays(
+            arrow_column(kinds), from_strings(KINDS).to_arrow().view(pa.large_string())
+        )
+        changes = pa.Table.from_arrays([ids, names], ["id", "change"])
         if not self.name_removed:
-            listed, kinds = listed[kinds != KINDS.index("removed")], kinds[kinds != KINDS.index("removed")]
-        names = from_strings(KINDS).to_arrow().view(pa.large_string()).take(arrow_column(kinds))
-        changes = pa.Table.from_arrays([ids.take(arrow_column(position[listed])), names], ["id", "change"])
-        file = self.workspace.write_parquet(f"changes/part-{shard:06d}.parquet", changes, use_dictionary=["change"])
-        repeated = np.flatnonzero(after > 1)
-        example = repr(ids[int(position[repeated[0]])].as_py()) if len(repeated) else None
-        return Changes(file, counts, _repeats(after) - _repeats(before), example)
+            changes = changes.take(arrow_column(np.flatnonzero(kinds != KINDS.index("removed"))))
+        file = self.workspace.write_parquet(
+            f"changes/part-{shard:06d}.parquet", changes, use_dictionary=["change"], store_schema=False
+        )
+        return Changes(file, counts, more_repeats, example)
+
+
+def _ascend(ids: pa.ChunkedArray) -> bool:
+    return len(ids) > 1 and not ids.null_count and bool(pc.all(pc.less(ids[:-1], ids[1:])).as_py())
+
+
+def _differences(ids: pa.ChunkedArray, parts: list[Ids]) -> tuple[pa.ChunkedArray, Array, int, str | None]:
+    """The ids that differ and how, the growth in repeats, and an id that repeats.
+
+    An id has changed if its rows, taken together, have.
+    """
+    table = TermTable(len(ids))
+    numbers = [table.add(value_keys(part.ids)) for part in parts]
+    rows, sums = np.zeros((3, table.size), np.int32), np.zeros((3, table.size), np.uint64)
+    position, start = np.empty(table.size, np.int64), 0
+    for part, numbered in zip(parts, numbers, strict=True):
+        position[numbered] = np.arange(start, start + len(numbered))
+        start += len(numbered)
+        for version in (BEFORE, AFTER):
+            if part.versions & version:
+                np.add.at(rows[version], numbered, np.int32(1))
+                np.add.at(sums[version], numbered, part.digests)
+    before, after = rows[BEFORE], rows[AFTER]
+    listed, repeated = np.flatnonzero((before != after) | (sums[BEFORE] != sums[AFTER])), np.flatnonzero(after > 1)
+    kinds = (before[listed] > 0).astype(np.int8) + (after[listed] == 0)
+    example = repr(ids[int(position[repeated[0]])].as_py()) if len(repeated) else None
+    return ids.take(arrow_column(position[listed])), kinds, _repeats(after) - _repeats(before), example
 
 
 def compare(

@@ -35,6 +35,7 @@ def write_vectors(
             row += counts.documents
             nonzeros += len(vectors.columns)
             empty += int(np.count_nonzero(np.diff(vectors.rows) == 0))
+    folder.evict(written[0].name)
     return VectorFile(
         written[0], nonzeros, empty, int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum())
     )

@@ -1,0 +1,1 @@
+"""Benchmarks beside the best peers. See docs/performance.md."""

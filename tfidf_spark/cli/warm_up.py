@@ -1,0 +1,36 @@
+"""Pay once, at install time, for what would slow a first run: compiling kernels, and parsing the JVM's classes."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from tfidf_spark.api import build_index
+from tfidf_spark.core.keywords import SortedTerms
+from tfidf_spark.core.top_k import heaviest
+from tfidf_spark.spark.jvm import Launch, class_archive
+from tfidf_spark.spark.session import spark_context
+from tfidf_spark.tuning import Tuning
+from tfidf_spark.vectorizer import TfidfVectorizer
+
+
+def warm_up() -> Path | None:
+    """Returns the class archive, if this JVM can make one."""
+    texts = [f"warm up {number}" for number in range(3000)]
+    for options in ({"analyzer": "char_wb", "hash_features": 8}, {"ngram_range": (1, 2)}):
+        TfidfVectorizer(**options).fit_transform(texts)  # type: ignore[arg-type]
+    archive = class_archive()
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
+        recorded, corpus = Path(folder, "classes.jsa"), Path(folder, "corpus.txt")
+        context = spark_context(Launch(quiet=True, record_classes=recorded))
+        corpus.write_text("\n".join(texts))
+        index = build_index(corpus, Path(folder, "index"), tuning=Tuning(shard_bytes=20_000))
+        index.search("warm")
+        heaviest(index.model.transform(texts), 1, SortedTerms.of(index.model).place_of_column)
+        jvm = context._gateway.proc
+        context.stop()
+        jvm.communicate()  # it ends when its input does
+        if not recorded.exists():
+            return None
+        os.replace(recorded, archive)
+    return archive
