@@ -1,0 +1,196 @@
+import bz2
+import gzip
+import json
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import flip_a_bit, made_up_texts, write_parquet
+from tfidf_spark import UserError
+from tfidf_spark.readers.documents import read_split
+from tfidf_spark.readers.listing import list_inputs
+from tfidf_spark.readers.splits import Split
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
+
+
+def read(path, content=None, cuts=(), **options):
+    """(id, text, kept...) of every record."""
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    settings, rows = Settings().override(options), []
+    for file in list_inputs([str(path)], settings.format).files:
+        edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
+        for start, end in zip(edges, edges[1:], strict=False):
+            for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
+                columns = [pa.nulls(len(texts)) if ids is None else ids, texts, *kept.values()]
+                rows += zip(*(column.to_pylist() for column in columns), strict=True)
+    return rows
+
+
+CLEAN = 'id,text\n007,"a, ""b"""\n8,NA\n9,2024\n'
+RECORDS = [("007", 'a, "b"'), ("8", "NA"), ("9", "2024")]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("clean.csv", CLEAN),
+        ("bom.csv", "\ufeff" + CLEAN),
+        ("crlf.csv", CLEAN.replace("\n", "\r\n")),
+        ("cr.csv", CLEAN.replace("\n", "\r")),
+        ("unended.csv", CLEAN.rstrip()),
+        ("semicolons.csv", 'id;text\n007;"a, ""b"""\n8;NA\n9;2024\n'),
+        ("excel.csv", 'sep=;\nid;text;;\n007;"a, ""b""";;\n;;;\n8;NA\n9;2024;;;\n'),
+        ("tabs.csv", 'id\ttext\n007\t"a, ""b"""\n8\tNA\n9\t2024\n'),
+        ("plain.tsv", 'id\ttext\n007\ta, "b"\n8\tNA\n9\t2024\n'),
+        ("header.csv", CLEAN.replace("id,text", " ID ,Text ")),
+        ("spaced.csv", 'id, text\n007, "a, ""b"""\n8, NA\n9, 2024\n'),
+        ("title.csv", "Export of May\n\n" + CLEAN),
+        ("blank.csv", CLEAN.replace("\n", "\n\n") + "  \n"),
+        ("joined.csv", CLEAN.replace("8,", "id,text\n8,")),
+        ("order.csv", 'text,other,id\n"a, ""b""",,007\nNA,,8\n2024,,9\n'),
+        ("a.csv.gz", gzip.compress(CLEAN[:15].encode()) + gzip.compress(CLEAN[15:].encode())),
+        ("a.csv.bz2", bz2.compress(CLEAN.encode())),
+        ("a.CSV.zst", pa.compress(CLEAN.encode(), "zstd", asbytes=True)),
+        (
+            "a.jsonl",
+            '\ufeff{"id":"007","text":"a, \\"b\\"","x":1}\r\n\r\n {"Text":"NA","id":"8","x":[NaN]}\r\n{"id":9,"text":2024}',
+        ),
+        ("spark.json", "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in RECORDS)),
+        ("array.json", "\ufeff" + json.dumps([{"id": id, "text": text} for id, text in RECORDS], indent=2)),
+        ("pretty.jsonl", "".join(json.dumps({"id": id, "text": text}, indent=2) + "\n" for id, text in RECORDS)),
+    ],
+)
+def test_files_as_people_save_them(tmp_path, name, content):
+    assert read(tmp_path / name, content) == RECORDS
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "expected"),
+    [
+        ("a.csv", 'text\n"one\r\n\r\ntwo"\n""\n', {}, [(None, "one\r\n\r\ntwo"), (None, "")]),
+        ("a.tsv", 'id\ttext\n1\t"one\ntwo"\n', {}, [("1", "one\ntwo")]),
+        ("a.tsv", 'a\t"open\nb\t"x" y\n', {"header": False, "text_column": "2"}, [(None, '"open'), (None, '"x" y')]),
+        (
+            "a.csv",
+            "a;one\nb;two\n",
+            {"header": False, "text_column": "2", "id_column": "1"},
+            [("a", "one"), ("b", "two")],
+        ),
+        ("a.csv", 'text\n"open\n', {"quotes": False}, [(None, '"open')]),
+        ("a.csv", "text\n한국어\n".encode("cp949"), {"encoding": "cp949"}, [(None, "한국어")]),
+        ("a.txt", "é\r\n\r\nb\u2028c\n".encode("utf-16"), {"encoding": "utf-16"}, [(None, "é"), (None, "b\u2028c")]),
+        ("a.csv", "", {}, []),
+        ("a.json", "[]", {}, []),
+        ("a.json", '["one", "two"]', {}, [(None, "one"), (None, "two")]),
+        ("a.jsonl", '{"id":123456789012345678901234,"text":1.50}', {}, [("123456789012345678901234", "1.50")]),
+        ("a.jsonl", '{"id":9007199254740993}\n{"id":2,"text":NaN}', {}, [(9007199254740993, None), (2, None)]),
+        (
+            "a.jsonl",
+            '{"r":{"b":"x"},"n":1}\n{"r":null,"n":2.5}',
+            {"text_column": "r.b", "keep": "n"},
+            [(None, "x", 1), (None, None, 2.5)],
+        ),
+        (
+            "a.jsonl",
+            '{"a":"x","b":"y"}\n{"b":"y"}\n{}',
+            {"text_column": ["a", "b"]},
+            [(None, "x y"), (None, "y"), (None, None)],
+        ),
+        ("a.md", "", {}, [("a.md", "")]),
+    ],
+)
+def test_options_and_odd_values(tmp_path, name, content, options, expected):
+    assert read(tmp_path / name, content, **options) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.csv", 'id,text\n1,ok\n2,"open\n3,lost\n', r"a.csv, line 3: a quote.*--no-quotes"),
+        ("a.csv", 'id,text\n1,"x\ny"\n2,b,c\n', "line 4: the record has 3 fields, not 2"),
+        ("a.csv", "id,text\n1\n", "line 2: the record has 1 fields"),
+        ("a.csv", "id,body\n1,x\n", "no column 'text'. Its columns are: 'id', 'body'"),
+        ("a.csv", "1,hello\n2,text\n3,more\n", "--no-header"),
+        ("a.csv", "text,text\na,b\n", "more than one column"),
+        ("a.csv", "text\n한국어\n".encode("cp949"), "a.csv is not valid UTF-8.*--encoding"),
+        ("a.tsv", 'id\ttext\n1\t"a\n2\tb"\n', "--quotes or --no-quotes"),
+        ("a.csv.gz", gzip.compress(CLEAN.encode() * 99)[:-20], "Cannot read.*a.csv.gz"),
+        ("a.jsonl", '{"text":"a"}\n{"text":"b\n', "line 2 is not valid JSON"),
+        ("a.jsonl", '{"text":"a"}{"text":"b"}\n', "line 1 is not valid JSON"),
+        ("a.jsonl", '{"text":"a"}\n5\n', "line 2 is neither"),
+        ("a.jsonl", '{"text":["a"]}\n', "holds a list, not text"),
+        ("a.jsonl", '{"a":{"b":1}}\n', "Its columns are: 'a.b'"),
+        ("a.jsonl", '{"text":"a"}\n{"id":1,"text":"b"}\n', "line 2 has an id"),
+        ("a.jsonl", '{"text":"a\\ud83d"}\n', "surrogate"),
+        ("a.json", '[{"text":"a"},{"text":', "record 2 is not valid JSON"),
+        ("a.json", '[{"text":"a\\ud83d b"}]', "surrogate"),
+        ("a.parquet", b"", "Cannot read.*a.parquet"),
+        ("a.xyz", "x", "--format"),
+    ],
+)
+def test_what_cannot_be_read_is_named(tmp_path, name, content, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path / name, content)
+
+
+@given(
+    st.lists(st.integers(1, 10**4), max_size=6),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.sampled_from(["txt", "jsonl", "parquet"]),
+)
+def test_any_splits_give_each_record_once(tmp_path_factory, cuts, newline, extension):
+    texts, path = [f"{text}." for text in made_up_texts(12)], tmp_path_factory.mktemp("splits") / f"a.{extension}"
+    lines = texts if extension == "txt" else [json.dumps({"text": text}, ensure_ascii=False) for text in texts]
+    write_parquet(path, texts, row_group_size=2) if extension == "parquet" else path.write_bytes(
+        newline.join(lines).encode()
+    )
+    assert [text for _, text in read(path, cuts=cuts)] == texts
+
+
+def test_an_error_in_a_later_split_has_its_line_in_the_file(tmp_path):
+    with pytest.raises(UserError, match="line 101 "):
+        read(tmp_path / "a.jsonl", '{"text":"a"}\n' * 100 + "{", cuts=[700])
+
+
+def test_parquet_nested_dictionary_and_partition_columns(tmp_path):
+    path = tmp_path / "lang=k%2Fo" / "day=01" / "a.parquet"
+    path.parent.mkdir(parents=True)
+    pq.write_table(
+        pa.table({"review": [{"body": "x", "stars": 5}, None], "ID": pa.array(["a", "b"]).dictionary_encode()}), path
+    )
+    rows = read(tmp_path, text_column="review.body", keep=["lang", "day", "review.stars"])
+    assert rows == [("a", "x", "k/o", "01", 5), ("b", None, "k/o", "01", None)]
+
+
+def test_parquet_faults(tmp_path):
+    path = write_parquet(tmp_path / "a.parquet", made_up_texts(2000))
+    with pytest.raises(UserError, match="holds int64, not text. Its columns are: 'id', 'text'"):
+        read(path, text_column="id")
+    flip_a_bit(path)
+    with pytest.raises(UserError, match=r"Cannot read.*a\.parquet"):
+        read(path)
+    pq.write_table(
+        pa.table({"text": pa.array([b"fine"] * 40 + [b"\xed\xa0\x80"]).view(pa.string())}), path, row_group_size=5
+    )
+    with pytest.raises(UserError, match="record 41 is not valid UTF-8"):
+        read(path, cuts=[path.stat().st_size // 2])
+
+
+def test_a_document_past_the_limit_is_refused(tmp_path):
+    with (tmp_path / "a.md").open("wb") as file:
+        file.truncate(MAX_DOCUMENT_BYTES + 1)
+    with pytest.raises(UserError, match="limit of 256 MiB"):
+        read(tmp_path / "a.md")
+
+
+def test_a_file_that_changes_after_listing_is_noticed(tmp_path):
+    (tmp_path / "a.txt").write_text("one")
+    (file,) = list_inputs([str(tmp_path)], "lines").files
+    (tmp_path / "a.txt").write_text("other")
+    with pytest.raises(UserError, match="changed while"):
+        list(read_split(Split.whole(file), Settings(), Counter()))

@@ -1,0 +1,43 @@
+"""The manual's `sh` and `python` blocks run, and it names every option."""
+
+import re
+import shlex
+
+import pytest
+
+from tests.support import EXAMPLE, ROOT, write_parquet
+from tfidf_spark.cli.main import commands
+
+PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+@pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
+def test_examples_run(spark, cli, tmp_path, monkeypatch, page):
+    monkeypatch.chdir(tmp_path)
+    write_parquet(tmp_path / "articles/a.parquet", EXAMPLE * 2, title=["my home"] * 6, label=[0, 1, 1] * 2)
+    (tmp_path / "new.csv").write_text("id,text,label\nnew,a lemon at home,0\n")
+    names = {}
+    for language, code in BLOCK.findall(PAGES[page]):
+        if language == "python":
+            # The shared session's JVM has another working directory.
+            exec(re.sub(r'\.(parquet|save|load)\("', rf'.\1("{tmp_path}/', code), names)
+            continue
+        for line in code.splitlines():
+            program, *arguments = shlex.split(line, comments=True)
+            result = cli(*arguments)
+            assert (program, result.status) == ("tfidf-spark", 0), result.stderr
+
+
+def test_the_readme_shows_what_explain_prints(spark, cli, tmp_path):
+    cli("index", ROOT / "conf/example.txt", "-o", tmp_path)
+    result = cli("explain", tmp_path, "--id", "example.txt:1")
+    assert (result.status, result.stdout in PAGES["README.md"]) == (0, True)
+
+
+def test_every_flag_is_documented():
+    manual = "".join(PAGES.values())
+    flags = [flag for command in commands.commands.values() for flag in command.params if flag.opts[0].startswith("--")]
+    assert [
+        flag.name for flag in flags if not any(name in manual for name in [flag.opts[0], *flag.secondary_opts])
+    ] == []

@@ -1,0 +1,73 @@
+"""The `report` command: one HTML file with no scripts and no links to anything."""
+
+import contextlib
+import uuid
+
+import jinja2
+import numpy as np
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.filesystems import Folder, locate, open_binary, stat
+from tfidf_spark.query import charts
+from tfidf_spark.query.health import examine
+from tfidf_spark.query.index import Index
+from tfidf_spark.settings import Settings
+from tfidf_spark.store.repository import Repository
+
+_SIGNATURE = b'<meta name="generator" content="tfidf-spark">'
+
+
+def write_report(index: Index, path: str) -> str:
+    location = locate(path)
+    _refuse_other_data(location)
+    page = _render(index)
+    parent, _, name = location.rpartition("/")
+    folder, scratch = Folder(parent or "/."), f".tfidf-spark-{uuid.uuid4().hex[:12]}"
+    try:
+        folder.write(name, page.encode(), scratch)
+    finally:
+        folder.delete_tree(scratch)
+    return location
+
+
+def _refuse_other_data(location: str) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        info = stat(location)
+        if info:
+            with open_binary(location) as file:
+                if not info.size or _SIGNATURE in file.read(1024):
+                    return
+        raise UserError(f"The output {location} exists and is not an earlier report. Choose another name.")
+
+
+def _render(index: Index) -> str:
+    manifest, model = index.stored.manifest, index.model
+    with index.reading():
+        health = examine(index.stored, model)
+    history = Repository(index.stored.folder).history(manifest)
+    versions, seconds = [entry["version"] for entry in history][::-1], manifest.seconds
+    drawn = {
+        "lengths": charts.doubling_bars(health.lengths.tolist(), "tokens in the vocabulary", "documents"),
+        "df": charts.doubling_bars(
+            np.bincount(np.frexp(model.vocabulary.df)[1]).tolist(), "documents that hold the term", "terms", log=True
+        ),
+        "steps": seconds and charts.bars(list(seconds), list(seconds.values()), "step", "seconds"),
+        "history": len(history) > 1
+        and charts.bars(
+            list(map(str, versions)), [entry["documents"] for entry in history][::-1], "version", "documents"
+        ),
+    }
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters |= {"number": "{:,}".format, "share": lambda part, whole: f"{part / max(whole, 1):.1%}"}
+    options = {name: manifest.settings[name] for name in index.settings.differences(Settings())}
+    return environment.get_template("report.html").render(
+        info=manifest.describe(index.stored.folder),
+        health=health,
+        charts=drawn,
+        history=history,
+        options=options,
+        all_nonzeros=int(model.vocabulary.df.sum()),
+        stored_bytes=sum(file.size for file in index.stored.stored_files()),
+    )
