@@ -61,8 +61,8 @@ def _run(command: list[str], status: int, options: dict[str, Any]) -> Measured:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 main.wait(0.2)
                 break
-            with contextlib.suppress(psutil.Error):
-                for member in [tree, *tree.children(recursive=True)]:
+            for member in [tree, *tree.children(recursive=True)]:
+                with contextlib.suppress(psutil.Error):
                     is_worker = any(part.endswith("daemon") for part in member.cmdline())
                     role = "JVM" if member.name() == "java" else "worker" if is_worker else "Python"
                     peaks[role] = max(peaks.get(role, 0), member.memory_info().rss)

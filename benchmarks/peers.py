@@ -29,6 +29,7 @@ def spark_session() -> Any:
         "spark.driver.extraJavaOptions": "-XX:+UseParallelGC",
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
+        "spark.sql.files.minPartitionNum": str(2 * os.cpu_count()),  # whole waves
         "spark.sql.parquet.compression.codec": "none",
     }
     return SparkSession.builder.master("local[*]").config(map=conf).getOrCreate()

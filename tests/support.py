@@ -3,6 +3,7 @@
 import json
 import random
 import warnings
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,8 @@ TINY = Tuning(
 )
 
 _AWKWARD = [
-    "İstanbul", "ΟΔΟΣ", "Σ", "ΑΣ.", "ς", "e\u0301", "é", "x²", "²", "𝒳𝒴", "😀", "\0", "ACME™", "ẞ", "\u212a", "Ⱥ", "ǅ", "ﬁn", "ﷺ",
+    "İstanbul", "ΟΔΟΣ", "Σ", "ΑΣ.", "ς", "e\u0301", "é", "x²", "²", "𝒳𝒴", "😀", "\0", "ACME™",
+    "ẞ", "\u212a", "Ⱥ", "ǅ", "ﬁn", "ﷺ",
     "한국어", "를", "हिन्दी", "中文", "_", "a", "ab", "AB", "the", "and", "12", "\uffff", "\U0010ffff", "\ue000",
 ]  # fmt: skip
 _GAPS = [" ", " ", " ", "  ", "\t", "\n", "\u00a0", "\u3000 ", "\x1c", "\x85", ", ", "-", ""]
@@ -112,8 +114,8 @@ def assert_equals_sklearn(index, texts, fitted=None, **options):
 def made_up_texts(count, seed=0, words=300, longest=15):
     rng = random.Random(seed)
     vocabulary = [f"{rng.choice(['w', 'é', '단어'])}{number}" for number in range(words)]
-    weights = [1 / (rank + 1) for rank in range(words)]
-    return [" ".join(rng.choices(vocabulary, weights, k=rng.randint(0, longest))) for _ in range(count)]
+    weights = list(accumulate(1 / (rank + 1) for rank in range(words)))
+    return [" ".join(rng.choices(vocabulary, cum_weights=weights, k=rng.randint(0, longest))) for _ in range(count)]
 
 
 def write_parquet(path, texts, ids=None, row_group_size=None, **columns):

@@ -215,7 +215,7 @@ class Folder:
             filesystem.cp_file(remote(self / source)[1], path)
 
     def evict(self, name: str) -> None:
-        """Free a published file's page cache, so that a long run's output does not push out the files it has yet to read."""
+        """Free a file's page cache, so that a run's output does not push out the files that it has yet to read."""
         if is_local(self.location) and hasattr(os, "posix_fadvise"):
             with open(self / name, "rb") as file:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import sklearn
@@ -34,22 +34,45 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
     and None is an empty document.
     """
 
-    _parameter_constraints = text.TfidfVectorizer._parameter_constraints | dict.fromkeys(
-        _OUR_PARAMETERS, "no_validation"
-    )
-    _parameter_constraints["tokenizer"] = [str, callable, None]
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **text.TfidfVectorizer._parameter_constraints,
+        **dict.fromkeys(_OUR_PARAMETERS, "no_validation"),
+        "tokenizer": [str, callable, None],
+    }
+    model_: Model
 
     def __init__(
-        self, *, input: str = "content", encoding: str = "utf-8", decode_error: str = "strict", strip_accents: Any = None,
-        lowercase: bool = True, preprocessor: Any = None, tokenizer: Any = None, analyzer: Any = "word",
-        stop_words: Any = None, token_pattern: str | None = DEFAULT_TOKEN_PATTERN, ngram_range: tuple[int, int] = (1, 1),
-        max_df: float = 1.0, min_df: float = 1, max_features: int | None = None, vocabulary: Any = None,
-        binary: bool = False, dtype: Any = np.float64, norm: str | None = "l2", use_idf: bool = True,
-        smooth_idf: bool = True, sublinear_tf: bool = False, stemmer: str | None = None, weighting: str = "tfidf",
-        k1: float = Settings.k1, b: float = Settings.b, hash_features: int | None = None,
-    ) -> None:  # fmt: skip
+        self,
+        *,
+        input: str = "content",
+        encoding: str = "utf-8",
+        decode_error: str = "strict",
+        strip_accents: Any = None,
+        lowercase: bool = True,
+        preprocessor: Any = None,
+        tokenizer: Any = None,
+        analyzer: Any = "word",
+        stop_words: Any = None,
+        token_pattern: str | None = DEFAULT_TOKEN_PATTERN,
+        ngram_range: tuple[int, int] = (1, 1),
+        max_df: float = 1.0,
+        min_df: float = 1,
+        max_features: int | None = None,
+        vocabulary: Any = None,
+        binary: bool = False,
+        dtype: Any = np.float64,
+        norm: str | None = "l2",
+        use_idf: bool = True,
+        smooth_idf: bool = True,
+        sublinear_tf: bool = False,
+        stemmer: str | None = None,
+        weighting: str = "tfidf",
+        k1: float = Settings.k1,
+        b: float = Settings.b,
+        hash_features: int | None = None,
+    ) -> None:
         # scikit-learn reads the parameters off this signature, and wants each stored as it was given.
-        vars(self).update({name: value for name, value in locals().items() if name != "self"})
+        self.__dict__.update({name: value for name, value in locals().items() if name != "self"})
 
     def fit(self, raw_documents: Iterable[Any], y: Any = None) -> "TfidfVectorizer":
         self._fit(raw_documents)
@@ -100,7 +123,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         if not isinstance(self.tokenizer, str):
             self._warn_for_unused_params()
         for name in ("_vocabulary", "model_", "_tfidf"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         self._validate_vocabulary()
         if self.fixed_vocabulary_ and self.lowercase and any(term != term.lower() for term in self._vocabulary):
             warnings.warn(

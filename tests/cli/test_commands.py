@@ -75,7 +75,7 @@ def test_the_shipped_config_is_valid(cli, corpus):
 
 
 def test_users_text_cannot_drive_the_terminal_or_the_page(cli, corpus, tmp_path):
-    hostile = "\x1b[2J[bold]<script>alert(1)</script>"
+    hostile = "\x1b[0m[bold]<script>alert(1)</script>"
     write_parquet(tmp_path / corpus, [f"word {hostile} {hostile}", ""], [hostile, hostile])
     built = cli("index", corpus, "-o", "index", "--token-pattern", r"\S+")
     for result in (
@@ -84,7 +84,7 @@ def test_users_text_cannot_drive_the_terminal_or_the_page(cli, corpus, tmp_path)
         cli("explain", "index", "--id", "x"),
         built,
     ):
-        assert "\\x1b[2J[bold]<script>" in result.stdout + result.stderr
+        assert "\\x1b[0m[bold]<script>" in result.stdout + result.stderr
         assert "\x1b" not in result.stdout + result.stderr
     for _ in range(2):
         assert cli("report", "index", "-o", "report.html").status == 0
@@ -108,5 +108,6 @@ def test_reading_commands_and_idle_runs_import_no_spark(cli, corpus):
         ["verify", "index"],
         ["index", corpus, "-o", "index"],
     ]
-    script = f"import sys; from tfidf_spark.cli.main import run; assert not any(map(run, {commands})); assert 'pyspark' not in sys.modules"
+    script = f"import sys\nfrom tfidf_spark.cli.main import run\nassert not any(map(run, {commands}))\n"
+    script += "assert 'pyspark' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)

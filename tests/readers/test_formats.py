@@ -58,7 +58,8 @@ RECORDS = [("007", 'a, "b"'), ("8", "NA"), ("9", "2024")]
         ("a.CSV.zst", pa.compress(CLEAN.encode(), "zstd", asbytes=True)),
         (
             "a.jsonl",
-            '\ufeff{"id":"007","text":"a, \\"b\\"","x":1}\r\n\r\n {"Text":"NA","id":"8","x":[NaN]}\r\n{"id":9,"text":2024}',
+            '\ufeff{"id":"007","text":"a, \\"b\\"","x":1}\r\n\r\n'
+            ' {"Text":"NA","id":"8","x":[NaN]}\r\n{"id":9,"text":2024}',
         ),
         ("spark.json", "".join(json.dumps({"id": id, "text": text}) + "\n" for id, text in RECORDS)),
         ("array.json", "\ufeff" + json.dumps([{"id": id, "text": text} for id, text in RECORDS], indent=2)),
@@ -152,6 +153,49 @@ def test_any_splits_give_each_record_once(tmp_path_factory, cuts, newline, exten
     assert [text for _, text in read(path, cuts=cuts)] == texts
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("oddity", ["", "blank", "header", "stray"])
+def test_long_csv_files_are_read_alike_before_and_after_an_oddity(tmp_path, newline, oddity):
+    rows = [(f"0{row}", f'{text}, "NA"{newline}{newline}null') for row, text in enumerate(made_up_texts(8000))]
+    lines = [f'{id},"{text.replace(chr(34), 2 * chr(34))}"' for id, text in rows]
+    lines[5000:5000] = {"": [], "blank": ["", " , "], "header": ["id,text"], "stray": ['x,5" nail', 'y,6" nail']}[
+        oddity
+    ]
+    rows[5000:5000] = [("x", '5" nail'), ("y", '6" nail')] if oddity == "stray" else []
+    assert read(tmp_path / "a.csv", newline.join(["id,text", *lines])) == rows
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "regular", "odd", "message"),
+    [
+        ("a.csv", "id,text\n", '1,"a\nb"\n', '2,"open\n', "line 40002: a quote"),
+        ("a.csv", "id,text\n", "1,plain\n", "2\n", "line 40002: the record has 1"),
+        ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a"}{"text":"b"}\n', "line 40001 is not valid"),
+        ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a","id":1}\n', "line 40001 has an id"),
+        ("a.jsonl", "", '{"text":"a"}\n', '{"text":"\\ude00"}\n', "record 40001 is not valid UTF-8"),
+        ("a.json", "[", '{"text":"a"},', '{"text":"a"}', "record 40002 is not valid"),
+    ],
+)
+def test_a_fault_deep_in_a_regular_file(tmp_path, name, header, regular, odd, message):
+    many = regular * (40_000 // max(1, regular.count("\n")))
+    with pytest.raises(UserError, match=message):
+        read(tmp_path / name, header + many + odd + many)
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_long_json_files_with_oddities(tmp_path, name):
+    records = [
+        {"id": row, "text": text, "other": [row, None] if row % 2 else 1.5}
+        for row, text in enumerate(made_up_texts(20_000))
+    ]
+    expected = [(record["id"], record["text"]) for record in records]
+    records[9000], expected[9000] = {"id": 9000, "TEXT": 2024}, (9000, "2024")
+    assert (
+        read(tmp_path / name, json.dumps(records) if name == "a.json" else "\n".join(map(json.dumps, records)))
+        == expected
+    )
+
+
 def test_an_error_in_a_later_split_has_its_line_in_the_file(tmp_path):
     with pytest.raises(UserError, match="line 101 "):
         read(tmp_path / "a.jsonl", '{"text":"a"}\n' * 100 + "{", cuts=[700])
@@ -169,7 +213,7 @@ def test_parquet_nested_dictionary_and_partition_columns(tmp_path):
 
 def test_parquet_faults(tmp_path):
     path = write_parquet(tmp_path / "a.parquet", made_up_texts(2000))
-    with pytest.raises(UserError, match="holds int64, not text. Its columns are: 'id', 'text'"):
+    with pytest.raises(UserError, match=r"holds int64, not text\. Its columns are: 'id', 'text'"):
         read(path, text_column="id")
     flip_a_bit(path)
     with pytest.raises(UserError, match=r"Cannot read.*a\.parquet"):

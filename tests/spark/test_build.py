@@ -104,10 +104,18 @@ def test_spark_pyarrow_and_duckdb_read_the_same_vectors(spark, tmp_path):
 def test_kept_columns_reach_spark_with_their_types(spark, tmp_path):
     moment = datetime.datetime(2024, 5, 1, 12)
     kept = {
-        "small": pa.array([200], pa.uint8()), "huge": pa.array([2**64 - 1], pa.uint64()), "when": pa.array([moment], pa.timestamp("ns")),
-        "day": [moment.date()], "price": [decimal.Decimal("1.50")], "tags": [["a", None]], "point": [{"x": 1.5}], "nothing": [None],
-        "kind": pa.array(["k"]).dictionary_encode(), "raw": [b"\xff"], "pairs": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32())),
-    }  # fmt: skip
+        "small": pa.array([200], pa.uint8()),
+        "huge": pa.array([2**64 - 1], pa.uint64()),
+        "when": pa.array([moment], pa.timestamp("ns")),
+        "day": [moment.date()],
+        "price": [decimal.Decimal("1.50")],
+        "tags": [["a", None]],
+        "point": [{"x": 1.5}],
+        "nothing": [None],
+        "kind": pa.array(["k"]).dictionary_encode(),
+        "raw": [b"\xff"],
+        "pairs": pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int32())),
+    }
     index = build_index(write_parquet(tmp_path / "a.parquet", ["aa"], **kept), tmp_path / "index", keep=list(kept))
     row = spark.read.parquet(index.info["vectors"]).first().asDict(True)
     expected = [

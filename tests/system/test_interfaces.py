@@ -53,10 +53,16 @@ def test_every_command_from_a_clean_install(tmp_path, source):
     explained = command("explain", "index", "--id", "example.txt:1", "--json").json
     assert {row["term"]: row["weight"] for row in explained["terms"]} == pytest.approx(EXAMPLE_WEIGHTS)
     for arguments in [
-        ("index", EXAMPLE_FILE, "-o", "index", "--stemmer", "english"), ("rollback", "index"), ("info", "index"), ("verify", "index"),
-        ("transform", "index", EXAMPLE_FILE, "-o", "t"), ("keywords", "index", "-o", "k"), ("similar", "index", "-o", "s"),
-        ("search", "index", "lemon"), ("report", "index", "-o", "report.html"),
-    ]:  # fmt: skip
+        ("index", EXAMPLE_FILE, "-o", "index", "--stemmer", "english"),
+        ("rollback", "index"),
+        ("info", "index"),
+        ("verify", "index"),
+        ("transform", "index", EXAMPLE_FILE, "-o", "t"),
+        ("keywords", "index", "-o", "k"),
+        ("similar", "index", "-o", "s"),
+        ("search", "index", "lemon"),
+        ("report", "index", "-o", "report.html"),
+    ]:
         assert command(*arguments, "--json").json
     command("index", EXAMPLE_FILE, "-o", "other", "--tokenizer", "ko").assert_refused('pip install ".[ko]"')
     command("info", "s3://bucket/index").assert_refused('pip install ".[s3]"')

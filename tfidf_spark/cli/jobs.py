@@ -146,6 +146,5 @@ def warm_up() -> None:
     from tfidf_spark.cli import warm_up as job
 
     archive = job.warm_up()
-    say(
-        f"The kernels are compiled. {f'The JVM starts from {archive}.' if archive else 'This JVM cannot archive its classes.'}"
-    )
+    jvm = f"The JVM starts from {archive}." if archive else "This JVM cannot archive its classes."
+    say(f"The kernels are compiled. {jvm}")

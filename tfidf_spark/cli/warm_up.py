@@ -17,7 +17,7 @@ def warm_up() -> Path | None:
     """Returns the class archive, if this JVM can make one."""
     texts = [f"warm up {number}" for number in range(3000)]
     for options in ({"analyzer": "char_wb", "hash_features": 8}, {"ngram_range": (1, 2)}):
-        TfidfVectorizer(**options).fit_transform(texts)  # type: ignore[arg-type]
+        TfidfVectorizer(**options).fit_transform(texts)
     archive = class_archive()
     archive.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=archive.parent) as folder:

@@ -16,6 +16,8 @@ from tfidf_spark.text.jit import Array, inlined, kernel
 
 _SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
 _FLOAT32_ERROR = 2.0**-23
+_SAMPLE = 64
+_POSTINGS_PER_SCORE = 40  # as costly as one exact score
 _DONE = -math.inf
 
 
@@ -154,10 +156,8 @@ def _search(
             start, stop = starts[column], starts[column + 1]
             level = _level(stop - start)
             reach = min(rest[0, taken] * longest_tail[level], rest[1, taken]) * slack + 1 / _SCALE
-            if reach < max(min_score, scores[0]):
-                break
             work += stop - start
-            if work > 2 * count + 100 * k and count >= k:
+            if reach >= max(min_score, scores[0]) and work > 2 * count + 100 * k and count >= k:
                 # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
                 work = 0
                 for place in range(k):
@@ -172,7 +172,15 @@ def _search(
                         score = _exact_score(rows, columns, weights, leader, dense_query)
                         if score > 0 and score >= min_score:
                             offer(scores, numbers, score, first_document + leader)
-                if reach < scores[0]:
+            bar = max(min_score, scores[0])
+            if reach < bar:
+                # No new document can qualify. Go on only while postings rule candidates out cheaper than scoring does.
+                sampled = candidates = 0
+                for i in range(0, count, count // _SAMPLE + 1):
+                    tail = tails[level * size + touched[i]]
+                    candidates += partial[touched[i]] + min(rest[0, taken] * tail, rest[1, taken]) >= bar
+                    sampled += 1
+                if _POSTINGS_PER_SCORE * candidates * count <= (stop - start) * sampled:
                     break
             weight32 = np.float32(query_weights[first + taken])
             count = _accumulate(documents[start:stop], impacts[start:stop], weight32, partial, touched, count)

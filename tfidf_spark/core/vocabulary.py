@@ -137,7 +137,8 @@ def _no_terms(settings: Settings, documents: int, distinct: int) -> UserError:
         low, high = _df_bounds(settings, documents)
         return UserError(
             f"After pruning, no terms remain: none of the {distinct:,} terms is in at least {low:g} and at most "
-            f"{high:g} of the {documents:,} documents. Lower {option_label('min_df')} or raise {option_label('max_df')}."
+            f"{high:g} of the {documents:,} documents. "
+            f"Lower {option_label('min_df')} or raise {option_label('max_df')}."
         )
     if settings.analyzer != "word":
         wanted = f"{settings.ngram_range[0]} or more characters"

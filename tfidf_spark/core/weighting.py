@@ -62,7 +62,8 @@ def inverse_document_frequency(df: Array, documents: int, settings: Settings) ->
     if not settings.use_idf:
         return np.ones(len(df))
     with np.errstate(divide="ignore"):  # unsmoothed, a given term that no document has is infinite
-        return np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
+        idf: Array = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
+    return idf
 
 
 def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, out: Vectors | None = None) -> Vectors:
@@ -74,7 +75,7 @@ def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, o
     out = out or Vectors(np.empty_like(counts.rows), np.empty(entries, np.int32), np.empty(entries))
     scratch = np.empty((4, max(_longest_row(counts.rows), 256) + LANES), np.int32)
     mapping = counts.terms[:0] if columns is None else columns
-    written, finite = _weigh(*counts, mapping, idf, *formula, scratch, np.empty(257, np.int64), *out)
+    written, finite = _weigh(*counts, mapping, idf, *tuple(formula), scratch, np.empty(257, np.int64), *out)
     if not finite:
         raise UserError(
             "A document holds a term that no fitted document had, and without smoothing its IDF is infinite. "

@@ -61,7 +61,8 @@ def _formulas(model: Model, length: int) -> list[str]:
         return [
             f"idf = ln(1 + (N - df + 0.5) / (df + 0.5)), {documents}",
             "weight = tf × idf = idf · tf / (tf + k1 · (1 - b + b · length / average))",
-            f"k1 = {settings.k1:g}, b = {settings.b:g}, length = {length:,}, average = {model.formula.average_length:.6g}",
+            f"k1 = {settings.k1:g}, b = {settings.b:g}, length = {length:,}, "
+            f"average = {model.formula.average_length:.6g}",
         ]
     ratio = "(1 + N) / (1 + df)" if settings.smooth_idf else "N / df"
     norm = {"l2": " / sqrt(sum of (tf × idf)²)", "l1": " / sum of tf × idf", None: ""}[settings.norm]

@@ -82,4 +82,8 @@ def listed(names: Iterable[str]) -> str:
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:
-    return pa.array(values, pa.large_string())
+    try:
+        return pa.array(values, pa.large_string())
+    except UnicodeEncodeError:  # half of a surrogate pair, from an escape; the check of all text will name its row
+        encoded = [value and value.encode("utf-8", "surrogatepass") for value in values]
+        return pa.array(encoded, pa.large_binary()).view(pa.large_string())

@@ -1,6 +1,7 @@
-"""CSV and TSV, parsed by Python's `csv`: in strict mode it notices an unclosed quote, which Arrow's parser does not."""
+"""CSV and TSV. Python's `csv` defines what a file holds; Arrow parses it for as long as it is plainly regular."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, islice
@@ -8,7 +9,8 @@ from typing import Any
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, loose, strings
-from tfidf_spark.readers.splits import Split, lines_of, open_text
+from tfidf_spark.readers.regular import parse_csv
+from tfidf_spark.readers.splits import Split, blocks_of, lines_of, open_text
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 
 _DELIMITERS = ",;\t|"
@@ -24,7 +26,7 @@ class _Layout:
     quotes: bool = True
 
     def rows(self, lines: Iterable[str]) -> Any:
-        quoting = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if self.quotes else csv.QUOTE_NONE
         return csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=self.spaced, strict=True)
 
     def fits(self, row: list[str]) -> bool:
@@ -37,14 +39,22 @@ def read_delimited(split: Split, request: Request) -> Iterator[Columns]:
     csv.field_size_limit(MAX_DOCUMENT_BYTES)
     with open_text(split, request.settings.encoding, newline="") as text:
         lines = lines_of(text, split.file)
-        head = list(islice(lines, _MOST_LINES_ABOVE_HEADER))
+        head = [line.removeprefix("\ufeff") for line in islice(lines, _MOST_LINES_ABOVE_HEADER)]
         if all(map(str.isspace, head)) and not any(line.strip() for line in lines):
             return
         layout = _find_layout(head, "\t" if split.file.format == "tsv" else ",", request)
         found = request.resolve(layout.columns, " If there is no header, give --no-header; see --delimiter too.")
         if request.settings.quotes is None and layout.delimiter == "\t":
             layout = replace(layout, quotes=_tabs_are_quoted(split, layout, request))
-        for batch in _batches(chain(head[layout.lines_before_data :], lines), layout, request):
+        unparsed = "".join(head[layout.lines_before_data :])
+        for block in () if layout.spaced else blocks_of(text, split.file):
+            unparsed += block
+            if not (parsed := parse_csv(unparsed, layout.delimiter, layout.quotes, layout.columns)):
+                break
+            table, lines_read, unparsed = parsed
+            layout = replace(layout, lines_before_data=layout.lines_before_data + lines_read)
+            yield {name: table.column(position).combine_chunks() for name, position in found.items()}
+        for batch in _batches(chain(io.StringIO(unparsed, newline=""), lines), layout, request):
             yield {name: strings([row[position] for row in batch]) for name, position in found.items()}
 
 
@@ -104,8 +114,8 @@ def _find_layout(head: list[str], usual: str, request: Request) -> _Layout:
         if all(_filled(title) < max(2, _filled(layout)) for title in above):
             request.skipped["lines above the header"] += len(above)
             return layout
-    likeliest = max((rows[0] for rows in readings if rows), key=_filled, default=_Layout(usual, [], 0))
-    return likeliest  # it lacks the column, and the caller says so
+    # This row lacks the column, and the caller says so.
+    return max((rows[0] for rows in readings if rows), key=_filled, default=_Layout(usual, [], 0))
 
 
 def _first_rows(head: list[str], delimiter: str, quotes: bool) -> list[_Layout]:

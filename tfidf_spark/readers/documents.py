@@ -82,7 +82,7 @@ def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStrin
             raise too_large(place(row))
     if not _is_valid(column):
         row = next(row for row in range(len(column)) if not _is_valid(column.slice(row, 1)))
-        raise UserError(f"{place(row)} is not valid UTF-8. Decode the text properly where the data is written.")
+        raise UserError(f"{place(row)} is not valid UTF-8: it has stray bytes, or half of a surrogate pair. Mend it.")
     return column
 
 

@@ -71,7 +71,7 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
     if not found:
         cause = f"no file of a known format, only such as {min(left_out)}. Use --format" if left_out else "no files"
         raise UserError(f"There are no documents: {', '.join(inputs[:3])} holds {cause}.")
-    common = "/".join(os.path.commonprefix([root.rstrip("/").split("/") for root in roots]))
+    common = os.path.commonprefix([f"{root.rstrip('/')}/" for root in roots]).rpartition("/")[0]  # noqa: RUF071 (URIs)
     files = [
         InputFile(location, info.size, info.fingerprint, _printable(location)[len(common) :].lstrip("/"), kind)
         for location, (info, kind) in sorted(found.items())
@@ -113,7 +113,7 @@ def _expand_glob(pattern: str) -> tuple[str, list[FileInfo], list[FileInfo]]:
 
 
 def _candidates(root: str, pattern: str) -> Iterator[FileInfo]:
-    """At least the files that match. Locally, folders that cannot match are not entered, as they may be closed to us."""
+    """At least the files that match. Local folders that cannot match are not entered: they may be closed."""
     first, _, rest = pattern.partition("/")
     if not is_local(root) or "**" in first or not pattern:
         yield from walk(root, skip_hidden=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, strings
-from tfidf_spark.readers.splits import Split, lines_of, open_text, too_large
+from tfidf_spark.readers.columns import BATCH_BYTES, Columns, Request, strings
+from tfidf_spark.readers.splits import Split, blocks_of, open_text, too_large
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 
 
@@ -11,17 +11,11 @@ def read_lines(split: Split, request: Request) -> Iterator[Columns]:
     request.resolve(["text"])
     name = request.settings.text_column[0]
     with open_text(split, request.settings.encoding) as text:
-        batch, size = [], 0
-        for line in lines_of(text, split.file):
-            if line.isspace():
-                request.skipped["blank lines"] += 1
-                continue
-            batch.append(line.removesuffix("\n"))
-            size += len(line)
-            if size >= BATCH_BYTES or len(batch) == BATCH_ROWS:
-                yield {name: strings(batch)}
-                batch, size = [], 0
-        yield {name: strings(batch)}
+        for block in blocks_of(text, split.file):
+            lines = block.removesuffix("\n").split("\n")
+            documents = [line for line in lines if line and not line.isspace()]
+            request.skipped["blank lines"] += len(lines) - len(documents)
+            yield {name: strings(documents)}
 
 
 def read_whole_file(split: Split, request: Request) -> Iterator[Columns]:

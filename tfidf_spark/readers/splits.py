@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.filesystems import open_binary
+from tfidf_spark.readers.columns import BATCH_BYTES
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 
@@ -54,13 +55,11 @@ def open_text(split: Split, encoding: str, newline: str | None = None) -> Iterat
             stream = io.BufferedReader(_Range(raw, _next_line(raw, split.start), _next_line(raw, split.end)), 2**16)
         codec = "utf-8-sig" if encoding == "utf-8" and not split.start else encoding
         text = io.TextIOWrapper(stream, codec, newline=newline)
-        text._CHUNK_SIZE = 2**16  # type: ignore[attr-defined]
         try:
             yield text
         except UnicodeError as error:
-            found = (
-                f" (it has the bytes {error.object[error.start :][:4].hex(' ')})" if hasattr(error, "object") else ""
-            )
+            bad = error.object[error.start :][:4] if isinstance(error, UnicodeDecodeError) else b""
+            found = f" (it has the bytes {bad.hex(' ')})" if bad else ""
             raise UserError(
                 f"{file.location} is not valid {codecs.lookup(encoding).name.upper()}{found}. "
                 "Name its encoding with --encoding, such as cp949, cp1252 or utf-16."
@@ -69,12 +68,21 @@ def open_text(split: Split, encoding: str, newline: str | None = None) -> Iterat
 
 def lines_of(text: TextIO, file: InputFile) -> Iterator[str]:
     """Lines with their ends. One past the limit is refused before it is read whole."""
-    line = text.readline(MAX_RECORD_CHARACTERS).removeprefix("\ufeff")
-    while line:
+    while line := text.readline(MAX_RECORD_CHARACTERS):
         if len(line) >= MAX_RECORD_CHARACTERS - 1:
             raise too_large(f"A line of {file.location}")
         yield line
-        line = text.readline(MAX_RECORD_CHARACTERS)
+
+
+def blocks_of(text: TextIO, file: InputFile) -> Iterator[str]:
+    """Whole lines, a batch's worth at a time. The first blocks are small, for those who only want a look."""
+    size = 2**14
+    while block := text.read(size):
+        block += text.readline(MAX_RECORD_CHARACTERS)
+        if len(block) >= MAX_RECORD_CHARACTERS:
+            raise too_large(f"A line of {file.location}")
+        yield block
+        size = min(8 * size, BATCH_BYTES)
 
 
 def lines_before(split: Split) -> int:

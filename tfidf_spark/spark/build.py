@@ -125,7 +125,7 @@ def _manifest(
     update: Update, run: Transaction, model: Model, segments: list[Segment], compared: list[changes.Changes],
     vocabulary: dict[str, Any], steps: Steps,
 ) -> Manifest:  # fmt: skip
-    base, settings, purge = update.base and update.base.manifest, update.settings, update.order.purge
+    base, settings, purge = update.base.manifest if update.base else None, update.settings, update.order.purge
     side_files = write_side_files(run.workspace, settings, segments, update.source.files)
     earlier_repeats = base.counts["repeated_ids"] if base and update.can_compare else 0
     counts = statistics.counts(segments, model.size, earlier_repeats + sum(shard.more_repeats for shard in compared))

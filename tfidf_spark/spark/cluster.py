@@ -35,7 +35,7 @@ class Shared(Generic[Value]):
 
     @property
     def value(self) -> Value:
-        return self._broadcast.value if self._broadcast else self._value  # type: ignore[no-any-return, return-value]
+        return self._broadcast.value if self._broadcast else self._value  # type: ignore[return-value]
 
     def release(self) -> None:
         if self._broadcast:

@@ -59,24 +59,29 @@ def fit_frame(frame: Any, column: str, settings: Settings) -> Model:
 
 def add_vectors(frame: Any, column: str, output: str, model: Shared[Model], size: int) -> Any:
     from pyspark.ml.linalg import VectorUDT
-    from pyspark.sql.types import StructField, StructType
+    from pyspark.sql.types import StringType, StructField, StructType
 
+    fields, text = frame.schema.fields, text_column(frame, column)
     if output in frame.columns:
         raise UserError(f"The DataFrame already has a column {output!r}. Choose another outputCol.")
-    text = text_column(frame, column)
-    metadata = {"ml_attr": {"num_attrs": size}}  # later stages learn the size from this, which a stream needs
-
-    def vectors(texts: pa.Array) -> pa.Array:
-        return to_arrow(model.value.weigh(model.value.count_texts(_chunks(texts, column))), size)
+    # Later stages learn the size from the metadata, which a stream needs.
+    schema = StructType([*fields, StructField(output, VectorUDT(), True, {"ml_attr": {"num_attrs": size}})])
+    names = schema.names
+    # A plain text column is not sent to Python a second time.
+    position = next(
+        (at for at, field in enumerate(fields) if (field.name, field.dataType) == (column, StringType())), -1
+    )
+    sent = frame if position >= 0 else frame.select("*", text)
 
     def add(batches: Batches) -> Batches:
         for batch in batches:
-            for start, stop in cut_rows(value_offsets(batch.columns[-1]), _TEXT_AT_ONCE):
-                *others, texts = batch.slice(start, stop - start).columns
-                yield pa.RecordBatch.from_arrays([*others, vectors(texts)], batch.schema.names)
+            for start, stop in cut_rows(value_offsets(batch.column(position)), _TEXT_AT_ONCE):
+                columns = batch.slice(start, stop - start).columns
+                vectors = model.value.weigh(model.value.count_texts(_chunks(columns[position], column)))
+                yield pa.RecordBatch.from_arrays([*columns[: len(names) - 1], to_arrow(vectors, size)], names)
 
-    schema = StructType([*frame.schema.fields, StructField(output, VectorUDT(), True, metadata)])
-    return frame.select("*", text.alias(output)).mapInArrow(add, schema)
+    # mapInArrow would take a dot in a name for a nested field.
+    return sent.toDF(*(f"_{number}" for number in range(len(sent.columns)))).mapInArrow(add, schema)
 
 
 def save_vocabulary(session: Any, table: pa.Table, path: str) -> None:

@@ -118,7 +118,7 @@ class Steps:
                 return np.packbits(flags)
 
             groups = in_groups(segments, lambda segment: segment.dictionary.size, size / self.cluster.cores)
-            return np.unpackbits(np.bitwise_or.reduce(self.cluster.map(used, groups)))[: model.size] == 0
+            return ~np.unpackbits(np.bitwise_or.reduce(self.cluster.map(used, groups)), count=model.size).astype(bool)
 
     def _count_frame(self, source: Source, settings: Settings) -> list[Counted]:
         workspace, tuning, request = self.workspace, self.tuning, Request(settings, source.names[0])

@@ -16,10 +16,8 @@ from tfidf_spark.text.scripts import tokenizer_advice
 def notes_on_input(source: Source, settings: Settings, counted: Counted | None = None) -> list[str]:
     notes = []
     if source.left_out:
-        more = ", ..." if len(source.left_out) > 3 else ""
-        notes.append(
-            f"Files left out, as not of the input's format: {len(source.left_out):,} ({', '.join(source.left_out[:3])}{more})."
-        )
+        examples = ", ".join(source.left_out[:3]) + (", ..." if len(source.left_out) > 3 else "")
+        notes.append(f"Files left out, as not of the input's format: {len(source.left_out):,} ({examples}).")
     if counted:
         notes += [f"Passed over {what}: {count:,}." for what, count in counted.skipped.items()]
         default = (settings.analyzer, settings.token_pattern, settings.tokenizer) == (

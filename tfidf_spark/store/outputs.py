@@ -58,7 +58,7 @@ class Output:
         os.rename(workspace.folder / f"{workspace.name}/result", self.location)
 
     def _copy_in(self, workspace: Workspace) -> None:
-        """An object store cannot rename a folder. Until the end, the output has no marker, and no readable first part."""
+        """A store cannot rename a folder. Until the end, the output has no marker and no readable first part."""
         folder = workspace.folder
         first, *others = sorted(folder.children(f"{workspace.name}/result"))
         earlier = self._earlier_files()

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.readers.splits import Split, can_split
@@ -53,8 +54,9 @@ def plan(
     parts = _compacted(list(_parts_in_order(files, reusable, segments)), tuning)
     budget = _task_budget(sum(_cost(part) for part in parts if not isinstance(part, Segment)), cores, tuning)
     steps: list[Segment | Task] = []
-    for reused, run in groupby(parts, lambda part: isinstance(part, Segment)):
-        steps += run if reused else _pack(run, budget, encoding)  # type: ignore[arg-type]
+    for reused, group in groupby(parts, lambda part: isinstance(part, Segment)):
+        run: list[Any] = list(group)
+        steps += run if reused else _pack(run, budget, encoding)
     return steps
 
 

@@ -35,13 +35,18 @@ def stack(parts: Sequence[Matrix]) -> Matrix:
     if len(parts) == 1:
         return parts[0]
     rows, *entries = zip(*parts, strict=True)
-    return type(parts[0])(offsets_of(np.concatenate([np.diff(part) for part in rows])), *map(np.concatenate, entries))  # type: ignore[call-arg, arg-type]
+    lengths = np.concatenate([np.diff(part) for part in rows])
+    return _like(parts[0], offsets_of(lengths), *map(np.concatenate, entries))
 
 
 def slice_rows(matrix: Matrix, start: int, stop: int) -> Matrix:
     rows, columns, values = matrix
     first, last = rows[start], rows[stop]
-    return type(matrix)(rows[start : stop + 1] - first, columns[first:last], values[first:last])  # type: ignore[call-arg, arg-type]
+    return _like(matrix, rows[start : stop + 1] - first, columns[first:last], values[first:last])
+
+
+def _like(matrix: Matrix, *arrays: Array) -> Matrix:
+    return tuple.__new__(type(matrix), arrays)
 
 
 NO_COUNTS = Counts(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))

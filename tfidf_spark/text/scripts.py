@@ -8,14 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 40, 100
-_BY_NAME = {
-    "HANGUL": "ko", "CJK": "zh", "HIRAGANA": "ja", "KATAKANA": "ja",
-    **dict.fromkeys(
-        ["DEVANAGARI", "BENGALI", "GURMUKHI", "GUJARATI", "ORIYA", "TAMIL", "TELUGU", "KANNADA", "MALAYALAM", "SINHALA"],
-        "unicode",
-    ),
-    **dict.fromkeys(["THAI", "LAO", "KHMER", "MYANMAR"], "unspaced"),
-}  # fmt: skip
+_INDIC = ["DEVANAGARI", "BENGALI", "GURMUKHI", "GUJARATI", "ORIYA", "TAMIL", "TELUGU", "KANNADA", "MALAYALAM"]
+_BY_NAME = {"HANGUL": "ko", "CJK": "zh", "HIRAGANA": "ja", "KATAKANA": "ja"}
+_BY_NAME |= dict.fromkeys([*_INDIC, "SINHALA"], "unicode") | dict.fromkeys(
+    ["THAI", "LAO", "KHMER", "MYANMAR"], "unspaced"
+)
 _ADVICE = {
     "ko": "The text is mostly Korean, and the default pattern leaves particles on words. Try --tokenizer ko.",
     "zh": "The text is mostly Chinese, and the default pattern takes whole clauses as terms. Try --tokenizer zh.",

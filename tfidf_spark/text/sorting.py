@@ -30,7 +30,8 @@ def sort_order(terms: Spans) -> Array:
         tied, groups = tied[still_tied], np.cumsum(~repeats[still_tied], dtype=np.uint64)
         depth += width
     members = order[tied]
-    order[tied] = members[np.from_dlpack(pc.sort_indices(terms.take(members).to_arrow()))]
+    ranked: Array = np.from_dlpack(pc.sort_indices(terms.take(members).to_arrow()))
+    order[tied] = members[ranked]
     return order
 
 

@@ -119,7 +119,7 @@ def _number_terms(
             prefetch(slots, slot)
         if len(slots) > _CACHED_SLOTS:
             for i in range(count):
-                prefetch(keys, 2 * max(np.int64(slots[block[i, 2]]) - 1, 0))
+                prefetch(keys, 2 * (max(int(slots[block[i, 2]]), 1) - 1))
         for i in range(count):
             term = np.uint64(base + i)
             first, second, slot = block[i, 0], block[i, 1], block[i, 2]

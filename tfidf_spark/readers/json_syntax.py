@@ -1,0 +1,134 @@
+"""Find the records of a JSON file, without holding the file."""
+
+import json
+import re
+from collections.abc import Callable, Generator, Iterator
+from decimal import Decimal
+from typing import Any
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.readers.columns import BATCH_BYTES, Request
+from tfidf_spark.readers.splits import MAX_RECORD_CHARACTERS, Split, blocks_of, lines_before, open_text, too_large
+
+Record = dict[str, Any]
+
+# Decimal keeps a number's digits, for when it is text or an id.
+_DECODER = json.JSONDecoder(parse_float=Decimal)
+_NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
+_LONGEST_LITERAL = 16
+
+
+class JsonLines:
+    def __init__(self, split: Split, request: Request) -> None:
+        self._split, self._request, self._line = split, request, 0
+
+    def place(self) -> str:
+        return f"{self._request.source}, line {lines_before(self._split) + self._line}"
+
+    def __iter__(self) -> Generator[Record, None, None]:
+        for block in self.blocks():
+            yield from self.records(block)
+
+    def blocks(self) -> Iterator[str]:
+        with open_text(self._split, self._request.settings.encoding) as text:
+            for block in blocks_of(text, self._split.file):
+                after = self._line + block.count("\n")
+                yield block
+                self._line = after
+
+    def records(self, block: str) -> Iterator[Record]:
+        for line in block.removesuffix("\n").split("\n"):
+            self._line += 1
+            if not (line := line.removeprefix("\ufeff").strip()):
+                self._request.skipped["blank lines"] += 1
+                continue
+            try:
+                record, end = _DECODER.raw_decode(line)
+                if end < len(line):
+                    raise json.JSONDecodeError("more follows the record", line, end)
+            except (ValueError, RecursionError) as error:
+                raise _invalid(self.place(), error) from None
+            yield record if type(record) is dict else _as_record(record, self.place)
+
+
+class JsonValues:
+    """An array of records, or records that are spread over lines.
+
+    The streaming parsers on offer turn half a surrogate pair into "?" and refuse NaN, so `json` parses a window.
+    """
+
+    def __init__(self, split: Split, request: Request) -> None:
+        self._split, self._request, self._record = Split.whole(split.file), request, 1
+        self._window, self._position = "", 0
+
+    def place(self) -> str:
+        return f"{self._request.source}, record {self._record}"
+
+    def __iter__(self) -> Generator[Record, None, None]:
+        with open_text(self._split, self._request.settings.encoding) as self._text:
+            in_array = self._take("[")
+            while self._peek() != ("]" if in_array else ""):
+                yield self._parse()
+                self._record += 1
+                if in_array and not self._take(",") and self._peek() != "]":
+                    raise _invalid(self.place(), "a comma or ] is missing before it")
+            if self._take("]") and self._peek():
+                raise _invalid(self.place(), "more follows the array")
+
+    def _parse(self) -> Record:
+        while True:
+            try:
+                record, self._position = _DECODER.raw_decode(self._window, self._position)
+            except json.JSONDecodeError as error:
+                cut_off = error.msg.startswith("Unterminated") or error.pos + _LONGEST_LITERAL >= len(self._window)
+                if not (cut_off and self._extend()):
+                    raise _invalid(self.place(), error) from None
+            except (ValueError, RecursionError) as error:
+                raise _invalid(self.place(), error) from None
+            else:
+                return record if type(record) is dict else _as_record(record, self.place)
+
+    def _peek(self) -> str:
+        while True:
+            self._position = _NOT_SPACE.search(self._window, self._position).start()  # type: ignore[union-attr]
+            if self._position < len(self._window) or not self._extend():
+                return self._window[self._position : self._position + 1]
+
+    def _take(self, character: str) -> bool:
+        found = self._peek() == character
+        self._position += found
+        return found
+
+    def _extend(self) -> bool:
+        rest = self._window[self._position :]
+        if len(rest) >= MAX_RECORD_CHARACTERS:
+            raise too_large(self.place())
+        more = self._text.read(max(len(rest), BATCH_BYTES // 8))
+        self._window, self._position = rest + more, 0
+        return bool(more)
+
+
+def _invalid(place: str, cause: object) -> UserError:
+    if isinstance(cause, json.JSONDecodeError):
+        cause = f"{cause.msg.removesuffix(' at')} at {cause.doc[cause.pos : cause.pos + 20]!r}"
+    return UserError(f"{place} is not valid JSON: {cause}. Mend the record.")
+
+
+def _opening(split: Split, request: Request) -> str:
+    with open_text(Split.whole(split.file), request.settings.encoding) as text:
+        return text.read(4096).lstrip("\ufeff \t\n")
+
+
+def is_one_record_a_line(split: Split, request: Request) -> bool:
+    """Names do not tell: Spark writes JSON Lines as `.json`."""
+    opening = _opening(split, request)
+    if opening.startswith("[") or opening.partition("\n")[0].strip() == "{":
+        return False
+    first, end_of_line, _ = opening.partition("\n")
+    return split.file.format == "jsonl" or not end_of_line or first.rstrip().endswith("}")
+
+
+def _as_record(value: Any, place: Callable[[], str]) -> Record:
+    if isinstance(value, str):
+        return {"text": value}
+    raise UserError(f"{place()} is neither an object nor a string. Mend the record.")
