@@ -30,6 +30,7 @@ def spark_session() -> Any:
         "spark.ui.enabled": "false",
         "spark.sql.shuffle.partitions": str(os.cpu_count()),
         "spark.sql.files.minPartitionNum": str(2 * os.cpu_count()),  # whole waves
+        "spark.hadoop.parquet.enable.dictionary": "false",
         "spark.sql.parquet.compression.codec": "none",
     }
     return SparkSession.builder.master("local[*]").config(map=conf).getOrCreate()

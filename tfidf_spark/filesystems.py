@@ -7,14 +7,18 @@ import re
 import shutil
 import tempfile
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError, missing_extra
+
+Item = TypeVar("Item")
+Answer = TypeVar("Answer")
 
 _URI = re.compile(r"([a-z][a-z0-9+]+)://([^/]*)(.*)", re.DOTALL)
 _CREDENTIALS = re.compile(r"^\w+://[^/@]*:[^@]*@|[?&][\w-]*(sig|signature|token|key)=", re.IGNORECASE)
@@ -100,6 +104,12 @@ def _local_info(location: str, status: os.stat_result) -> FileInfo:
 def _remote_info(location: str, details: dict[str, Any]) -> FileInfo:
     version = next((details[key] for key in ("ETag", "generation", "etag", "mtime") if details.get(key)), None)
     return FileInfo(location, details["size"], f"{details['size']}:{version}".replace('"', ""))
+
+
+def concurrently(request: Callable[[Item], Answer], items: Iterable[Item]) -> list[Answer]:
+    """For a request to storage for each of many files, where the time is the waiting."""
+    with ThreadPoolExecutor(32) as pool:
+        return list(pool.map(request, items))
 
 
 def open_binary(location: str) -> IO[bytes]:
@@ -221,13 +231,15 @@ class Folder:
                 os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def delete(self, names: list[str]) -> None:
-        for name in names:  # one by one, as fsspec's bulk call reads names as globs
+        def delete_one(name: str) -> None:  # fsspec's bulk call would read names as globs
             with contextlib.suppress(FileNotFoundError):
                 if is_local(self.location):
                     os.unlink(self / name)
                 else:
                     filesystem, path = remote(self / name)
                     filesystem.rm_file(path)
+
+        concurrently(delete_one, names)
 
     def delete_empty_folders(self, names: list[str]) -> None:
         for name in names if is_local(self.location) else []:

@@ -87,6 +87,7 @@ def test_files_as_people_save_them(tmp_path, name, content):
         ("a.txt", "é\r\n\r\nb\u2028c\n".encode("utf-16"), {"encoding": "utf-16"}, [(None, "é"), (None, "b\u2028c")]),
         ("a.csv", "", {}, []),
         ("a.json", "[]", {}, []),
+        ("a.json", '[{"id":7.0,"text":"a"}]', {}, [(7, "a")]),
         ("a.json", '["one", "two"]', {}, [(None, "one"), (None, "two")]),
         ("a.jsonl", '{"id":123456789012345678901234,"text":1.50}', {}, [("123456789012345678901234", "1.50")]),
         ("a.jsonl", '{"id":9007199254740993}\n{"id":2,"text":NaN}', {}, [(9007199254740993, None), (2, None)]),

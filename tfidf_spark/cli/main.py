@@ -1,5 +1,6 @@
 """The entry point, and the exit status."""
 
+import io
 import signal
 import sys
 from collections.abc import Sequence
@@ -51,4 +52,6 @@ def run(arguments: Sequence[str]) -> int:
 def main(command: str | None = None) -> NoReturn:
     """`command` is for the spark-submit scripts, each of which stands for one."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up like Ctrl-C
+    if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
+        sys.stdout.reconfigure(errors="backslashreplace")
     sys.exit(run([*([command] if command else []), *sys.argv[1:]]))

@@ -1,12 +1,13 @@
 """From the dictionaries of all segments to the vocabulary."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.errors import UserError
+from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERMS, Settings, option_label
 from tfidf_spark.text.counting import Dictionary, TermCounter
 from tfidf_spark.text.hashing import digests
@@ -21,6 +22,7 @@ class Survivors(NamedTuple):
 
     dictionary: Dictionary
     distinct: int
+    at_quota: bool  # more of its terms might be among the `max_features` best
 
 
 def merge(dictionaries: Iterable[Dictionary]) -> Dictionary:
@@ -48,11 +50,20 @@ def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
 
 def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1) -> Survivors:
     """Apply every cut that one shard can decide alone."""
-    kept = surviving(shard, settings, documents)
+    quota = None
+    if settings.max_features and not settings.vocabulary:
+        # Terms fall on shards at random, so a shard's part of the best is within ten deviations of the mean.
+        mean = settings.max_features / shards
+        quota = min(settings.max_features, int(mean + 10 * mean**0.5 + 50))
+    kept = surviving(shard, replace(settings, max_features=quota), documents)
     # Shards are even, so one that is well over its part proves the whole too large before the driver gets any.
     if len(kept) > 1.05 * MAX_TERMS / shards + 1000 and (settings.max_features or MAX_TERMS + 1) > MAX_TERMS:
         raise too_many_terms(len(kept) * shards)
-    return Survivors(shard if len(kept) == len(shard.df) else shard.take(kept), len(shard.df))
+    return Survivors(
+        shard if len(kept) == len(shard.df) else shard.take(kept),
+        len(shard.df),
+        len(kept) == quota != settings.max_features,
+    )
 
 
 def surviving(dictionary: Dictionary, settings: Settings, documents: int) -> Array:
@@ -78,7 +89,11 @@ def assemble(shards: Sequence[Survivors], settings: Settings, documents: int) ->
         np.concatenate([part.df for part in parts]),
         np.concatenate([part.total for part in parts]),
     )
-    return choose(candidates, settings, documents, sum(shard.distinct for shard in shards))[0]
+    chosen, columns = choose(candidates, settings, documents, sum(shard.distinct for shard in shards))
+    ends = np.cumsum([len(part.df) for part in parts])
+    if any(shard.at_quota and own.min() >= 0 for shard, own in zip(shards, np.split(columns, ends), strict=False)):
+        raise TfidfError("The most frequent terms all hash alike, so the --max-features cut is unsure. Use --min-df.")
+    return chosen
 
 
 def choose(

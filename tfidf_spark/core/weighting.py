@@ -58,11 +58,12 @@ def formula_of(settings: Settings, average_length: float) -> Formula:
 
 def inverse_document_frequency(df: Array, documents: int, settings: Settings) -> Array:
     if settings.weighting == "bm25":
-        return np.log(1 + (documents - df + 0.5) / (df + 0.5))
+        idf: Array = np.log(1 + (documents - df + 0.5) / (df + 0.5))
+        return idf
     if not settings.use_idf:
         return np.ones(len(df))
     with np.errstate(divide="ignore"):  # unsmoothed, a given term that no document has is infinite
-        idf: Array = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
+        idf = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
     return idf
 
 
@@ -75,7 +76,8 @@ def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, o
     out = out or Vectors(np.empty_like(counts.rows), np.empty(entries, np.int32), np.empty(entries))
     scratch = np.empty((4, max(_longest_row(counts.rows), 256) + LANES), np.int32)
     mapping = counts.terms[:0] if columns is None else columns
-    written, finite = _weigh(*counts, mapping, idf, *tuple(formula), scratch, np.empty(257, np.int64), *out)
+    arguments: tuple[Any, ...] = (*counts, mapping, idf, *formula, scratch, np.empty(257, np.int64), *out)
+    written, finite = _weigh(*arguments)
     if not finite:
         raise UserError(
             "A document holds a term that no fitted document had, and without smoothing its IDF is infinite. "

@@ -22,7 +22,7 @@ def bars(labels: Sequence[str], values: Sequence[float], x_title: str, y_title: 
         figure = Figure((5.4, 2.9), layout="constrained")
         axes = figure.subplots()
         axes.bar(range(len(values)), values, color="#3366a8", log=log and max(values) > 100)
-        crowded = sum(map(len, labels)) > 55
+        crowded = len(labels) * max(map(len, labels)) > 55
         axes.set_xticks(range(len(labels)), labels, rotation=45 * crowded, ha="right" if crowded else "center")
         axes.set(xlabel=x_title, ylabel=y_title)
         axes.yaxis.set_major_formatter(EngFormatter(sep="") if max(values) >= 1000 else "{x:g}")

@@ -88,11 +88,12 @@ def _burstiness(model: Model) -> Array:
     _, df, total = model.vocabulary
     at_random = -model.documents * np.expm1(-total / model.documents)
     scores: Array = np.log(np.maximum(at_random, 1) / np.maximum(df, 1)) * np.log1p(df)
+    scores[df > max(0.02 * model.documents, 50)] = 0  # long documents make even function words look bursty
     return scores
 
 
 def _top(model: Model, scores: Array, count: int) -> list[Term]:
-    columns = np.argsort(-scores, kind="stable")[:count]
+    columns = np.lexsort((-model.vocabulary.total, -scores))[:count]
     columns = columns[scores[columns] > 0]
     figures = (model.vocabulary.df[columns].tolist(), model.vocabulary.total[columns].tolist())
     return [Term(*row) for row in zip(model.terms(columns), *figures, strict=True) if row[0] is not None]

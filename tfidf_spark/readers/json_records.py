@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from decimal import Decimal
@@ -131,6 +132,11 @@ def _drain(columns: dict[str, list[Any]], request: Request) -> Columns:
 
 def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:
     """Numbers and booleans keep their type if all values share it. Anything else is text."""
+    if is_id and Decimal in set(map(type, values)):  # pandas writes 7 as 7.0 once a column has had a gap
+        values = [
+            int(value) if type(value) is Decimal and re.fullmatch(r"-?\d+\.0", str(value)) else value
+            for value in values
+        ]
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {str}:
         return strings(values)

@@ -8,6 +8,7 @@ import numpy as np
 
 from tfidf_spark.core import vocabulary
 from tfidf_spark.core.model import Model
+from tfidf_spark.filesystems import concurrently
 from tfidf_spark.readers.columns import Request
 from tfidf_spark.readers.documents import to_documents
 from tfidf_spark.settings import Settings
@@ -96,9 +97,9 @@ class Steps:
                     groups = in_groups(todo, lambda item: item[1].entries + 1, self.tuning.block_entries)
                     for files in self.cluster.map(task, groups):
                         written |= files
-            for number, segment in enumerate(segments):
-                if vectors := segment.vectors:
-                    written[name(number)] = replace(vectors, file=workspace.adopt(vectors.file, name(number)))
+            reused = {name(number): segment.vectors for number, segment in enumerate(segments) if segment.vectors}
+            adopted = concurrently(lambda file: workspace.adopt(reused[file].file, file), reused)
+            written |= {file: replace(reused[file], file=copy) for file, copy in zip(reused, adopted, strict=True)}
         return [replace(segment, vectors=written[name(number)]) for number, segment in enumerate(segments)]
 
     def compare(self, comparison: Comparison) -> list[Changes]:
