@@ -93,6 +93,8 @@ def _walk_local(folder: str, skip_hidden: bool, ancestors: tuple[str, ...]) -> I
     for entry in listed:
         if not entry.is_dir():
             yield _local_info(entry.path, entry.stat())
+        elif entry.name == "current" and entry.is_symlink() and os.readlink(entry.path).startswith("runs/0"):
+            continue  # an index's second name for files that are listed anyway
         elif (real := os.path.realpath(entry.path)) not in ancestors:  # a link may lead back up
             yield from _walk_local(entry.path, skip_hidden, (*ancestors, real))
 

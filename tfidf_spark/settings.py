@@ -285,7 +285,8 @@ class Settings:
             raise UserError(f"{option_label('min_df')} is above {option_label('max_df')}, so no term could remain.")
         if not self.text_column:
             raise UserError(f"{option_label('text_column')} names no column.")
-        if clashes := [name for name in self.keep if name.lower() in ("id", "features") or self.keep.count(name) > 1]:
+        names = ["id", "features", *map(str.lower, self.keep)]  # Spark ignores case
+        if clashes := [name for name in self.keep if names.count(name.lower()) > 1]:
             raise UserError(f"{option_label('keep')}: the output already has a column named {clashes[0]!r}.")
 
 

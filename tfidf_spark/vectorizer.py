@@ -145,12 +145,11 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
 
     def _current_model(self) -> Model:
         """As in scikit-learn, `vocabulary_`, `idf_` and the analysis parameters may be assigned after the fit."""
-        state = [getattr(self, name) for name in _ANALYSIS_PARAMETERS] + [getattr(self._tfidf, "idf_", None)]
-        last = vars(self).get("_last_state", ())
-        if (
-            not self._assigned
-            and len(last) == len(state)
-            and all(now is then for now, then in zip(state, last, strict=True))
+        given_idf = getattr(self._tfidf, "idf_", None)
+        state = [getattr(self, name) for name in _ANALYSIS_PARAMETERS] + [list(self.stop_words or ())]
+        unchanged = not self._assigned and state == vars(self).get("_last_state")
+        if unchanged and (
+            given_idf is None or given_idf is self.model_.idf or np.array_equal(given_idf, self.model_.idf)
         ):
             return self.model_
         fitted = vars(self).get("model_")
@@ -164,7 +163,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
             )
         else:
             vocabulary = fitted.vocabulary
-        idf = np.ones(len(vocabulary.df)) if state[-1] is None else np.ascontiguousarray(state[-1], np.float64)
+        idf = np.ones(len(vocabulary.df)) if given_idf is None else np.ascontiguousarray(given_idf, np.float64)
         if idf.shape != vocabulary.df.shape:
             raise UserError(f"idf_ has {len(idf):,} values, but the vocabulary has {len(vocabulary.df):,} terms.")
         self.model_ = Model(settings, vocabulary, idf, fitted.documents if fitted else 0)
@@ -176,6 +175,8 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         options = {name: value for name, value in options_of(parameters).items() if OPTIONS[name].group in groups}
         if options.get("vocabulary") is not None:
             options["vocabulary"] = self._vocabulary
+        if isinstance(options.get("stop_words"), list):
+            options["stop_words"] = [word for word in options["stop_words"] if isinstance(word, str)]
         if self._analyzed_by_python():
             if isinstance(self.tokenizer, str) or self.stemmer:
                 raise UserError("A named tokenizer or a stemmer cannot be combined with analysis code of your own.")

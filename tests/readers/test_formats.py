@@ -87,6 +87,16 @@ def test_files_as_people_save_them(tmp_path, name, content):
         ("a.txt", "é\r\n\r\nb\u2028c\n".encode("utf-16"), {"encoding": "utf-16"}, [(None, "é"), (None, "b\u2028c")]),
         ("a.csv", "", {}, []),
         ("a.json", "[]", {}, []),
+        ("a.csv", "Title\n\ntext\none\n", {}, [(None, "one")]),
+        ("a.json", '{"id":0.0000001,"text":1e3}', {}, [("0.0000001", "1e3")]),
+        ("a.json", '{"text":"' + "a" * 6000 + '",\n"id":1}', {}, [(1, "a" * 6000)]),
+        (
+            "a.json",
+            '[{"text":"","n":9007199254740993},{"n":1.5}]',
+            {"keep": "n"},
+            [(None, "", "9007199254740993"), (None, None, "1.5")],
+        ),
+        ("a.txt", "a", {"text_column": ["text", "TEXT"]}, [(None, "a a")]),
         ("a.json", '[{"id":7.0,"text":"a"}]', {}, [(7, "a")]),
         ("a.json", '["one", "two"]', {}, [(None, "one"), (None, "two")]),
         ("a.jsonl", '{"id":123456789012345678901234,"text":1.50}', {}, [("123456789012345678901234", "1.50")]),
@@ -115,6 +125,9 @@ def test_options_and_odd_values(tmp_path, name, content, options, expected):
     [
         ("a.csv", 'id,text\n1,ok\n2,"open\n3,lost\n', r"a.csv, line 3: a quote.*--no-quotes"),
         ("a.csv", 'id,text\n1,"x\ny"\n2,b,c\n', "line 4: the record has 3 fields, not 2"),
+        ("a.csv", "id,text,,\n1,hello, big, world\n", "line 2: the text runs on"),
+        ("a.csv", "review\ngood\nText\nfine\n", "no column 'text'"),
+        ("a.jsonl", '{"text":"a"}\n{"ID":1,"text":"b"}\n', "line 2 has an id"),
         ("a.csv", "id,text\n1\n", "line 2: the record has 1 fields"),
         ("a.csv", "id,body\n1,x\n", "no column 'text'. Its columns are: 'id', 'body'"),
         ("a.csv", "1,hello\n2,text\n3,more\n", "--no-header"),
@@ -210,6 +223,20 @@ def test_parquet_nested_dictionary_and_partition_columns(tmp_path):
     )
     rows = read(tmp_path, text_column="review.body", keep=["lang", "day", "review.stars"])
     assert rows == [("a", "x", "k/o", "01", 5), ("b", None, "k/o", "01", None)]
+
+
+def test_a_folder_named_like_the_id_gives_no_ids_and_uuids_are_text(tmp_path):
+    (tmp_path / "id=7").mkdir()
+    assert read(tmp_path / "id=7/a.csv", "text\nx") == [(None, "x")]
+    ids = pa.array([b"\xff" * 16], pa.binary(16)).cast(pa.uuid())
+    assert read(write_parquet(tmp_path / "a.parquet", ["x"], ids)) == [("ffffffff-ffff-ffff-ffff-ffffffffffff", "x")]
+
+
+def test_what_could_be_read_two_ways_is_refused(tmp_path):
+    with pytest.raises(UserError, match="--delimiter"):
+        read(tmp_path / "a.csv", "a|b\nc|d\n", header=False, text_column="1")
+    with pytest.raises(UserError, match="line 2: 'r' is not an object"):
+        read(tmp_path / "a.jsonl", '{"r":{"b":"x"}}\n{"r":[{"b":"lost"}]}', text_column="r.b")
 
 
 def test_parquet_faults(tmp_path):

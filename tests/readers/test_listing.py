@@ -59,6 +59,15 @@ def test_nothing_to_read(tmp_path, names, path, message):
         listed(tmp_path, names, [path])
 
 
+def test_our_other_outputs_are_no_input(tmp_path):
+    ours = [
+        "out/tfidf-transform-000000.parquet",
+        "old/manifests/00000001.json",
+        f"old/runs/00000001-{'a' * 12}/inputs.parquet",
+    ]
+    assert list(listed(tmp_path, ["a.md", *ours])[0]) == ["a.md"]
+
+
 def test_a_broken_link_is_not_taken_for_a_removed_file(tmp_path):
     (tmp_path / "b.csv").symlink_to("unmounted")
     with pytest.raises(UserError, match=r"b\.csv"):

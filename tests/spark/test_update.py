@@ -17,7 +17,7 @@ from tests.support import (
     reference,
     write_parquet,
 )
-from tfidf_spark import Index, UserError, build_index
+from tfidf_spark import Index, TfidfError, UserError, build_index
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.verification import verify
 
@@ -74,7 +74,8 @@ def test_any_sequence_of_changes_equals_a_fresh_fit(cli, tmp_path, seed):
 
         if action == "rollback" and len(history) > 1:
             info = cli("rollback", output, "--json").json
-            rows, options, fitted = history[-2]
+            frozen, (rows, options, fitted) = options.get("freeze"), history[-2]
+            options = options | {"freeze": frozen or options.get("freeze")}
         else:
             options = options | given
             info = build_index(corpus, output, tuning=TINY, allow_shrink=True, **given).info
@@ -185,6 +186,38 @@ def test_damage_is_noticed_and_rebuilt(cli, corpus, tmp_path, pattern, harm):
     assert index.info["files_read"] == 4
     assert_equals_sklearn(index, [*EXAMPLE, "one more"])
     assert cli("verify", tmp_path / "index").status == 0
+
+
+def test_damaged_vectors_are_not_carried_into_a_frozen_update(cli, corpus, tmp_path):
+    build_index(corpus, tmp_path / "index", freeze=True, keep_versions=1)
+    flip_a_bit(tmp_path / "index/current/vectors/part-000000.parquet")
+    write_parquet(corpus / "3.parquet", ["home"], ["doc-3"])
+    assert_equals_sklearn(build_index(corpus, tmp_path / "index"), [*EXAMPLE, "home"], reference(EXAMPLE))
+
+
+def test_lost_word_lists_can_be_given_again(corpus, tmp_path):
+    build_index(corpus, tmp_path / "index", stop_words=["my"])
+    flip_a_bit(tmp_path / "index/current/word_lists.json")
+    with pytest.raises(TfidfError, match=r"--stop-words\) again"):
+        build_index(corpus, tmp_path / "index")
+    assert_equals_sklearn(build_index(corpus, tmp_path / "index", stop_words=None), EXAMPLE)
+
+
+def test_types_narrow_again_when_the_file_that_widened_them_goes(tmp_path):
+    write_parquet(tmp_path / "in/a.parquet", EXAMPLE, k=[1, 2, 3])
+    (tmp_path / "in/b.csv").write_text("id,text,k\nx,home,y\n")
+    assert build_index(tmp_path / "in", tmp_path / "index", keep="k").ids == ["0", "1", "2", "x"]
+    (tmp_path / "in/b.csv").unlink()
+    index = build_index(tmp_path / "in", tmp_path / "index")
+    assert index.columns.to_pydict() == {"id": [0, 1, 2], "k": [1, 2, 3]}
+    assert not index.info["drift"]["changes_complete"]
+
+
+def test_a_rollback_neither_thaws_nor_expires(cli, corpus, tmp_path):
+    build_index(corpus, tmp_path / "index", keep_versions=1)
+    build_index(corpus, tmp_path / "index", keep_versions=5, freeze=True)
+    assert cli("rollback", tmp_path / "index", "--json").json["settings"]["freeze"]
+    assert cli("rollback", tmp_path / "index", "--json").json["action"] == "rollback to 2"
 
 
 def test_versions_expire_and_clean_up_spares_what_is_not_dead(corpus, tmp_path):

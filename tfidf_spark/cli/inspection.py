@@ -128,6 +128,10 @@ def verify(index: str, json: bool) -> None:
     else:
         for number, found in problems.items():
             print(*(printable(f"version {number}: {problem}") for problem in found or ["whole"]), sep="\n")
+    if not whole and not problems[max(problems)]:
+        raise TfidfError(
+            "The current version is whole, but an older one is damaged. `index --keep-versions 1` drops it."
+        )
     if not whole:
         raise TfidfError("The index is damaged. Rebuild it with `index --full`, or `rollback` to a whole version.")
 
@@ -141,7 +145,11 @@ def rollback(index: str, version: int | None, json: bool) -> None:
     from tfidf_spark.store import rollback as store
 
     repository = _repository(index)
+    before = repository.current().settings
     described = store.rollback(repository, version).describe(repository.folder)
+    for name, value in described["settings"].items():
+        if repr(value) != repr(before[name]):
+            say(f"Note: Option {name} changed from {before[name]!r} to {value!r}.")
     if described["drift"]["model_changed"]:
         say(f"Note: The model changed: model_id is {described['model_id']} again.")
     if json:

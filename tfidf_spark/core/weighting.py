@@ -57,13 +57,12 @@ def formula_of(settings: Settings, average_length: float) -> Formula:
 
 
 def inverse_document_frequency(df: Array, documents: int, settings: Settings) -> Array:
+    idf: Array = np.ones(len(df))
     if settings.weighting == "bm25":
-        idf: Array = np.log(1 + (documents - df + 0.5) / (df + 0.5))
-        return idf
-    if not settings.use_idf:
-        return np.ones(len(df))
-    with np.errstate(divide="ignore"):  # unsmoothed, a given term that no document has is infinite
-        idf = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
+        idf = np.log(1 + (documents - df + 0.5) / (df + 0.5))
+    elif settings.use_idf:
+        with np.errstate(divide="ignore"):  # unsmoothed, a given term that no document has is infinite
+            idf = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
     return idf
 
 

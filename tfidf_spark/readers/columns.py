@@ -19,12 +19,12 @@ Columns = dict[str, pa.Array]  # by the name that the user gave
 
 @dataclass(frozen=True)
 class Request:
-    """What to read from one source. Readers count the lines that they pass over in `skipped`."""
+    """What to read from one source. Readers count in `remarks` what the summary should mention."""
 
     settings: Settings
     source: str
     partition: Mapping[str, str | None] = field(default_factory=dict)
-    skipped: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
 
     @property
     def id_column(self) -> str:

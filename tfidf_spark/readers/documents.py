@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.filesystems import stat
-from tfidf_spark.readers.columns import Columns, Request
+from tfidf_spark.readers.columns import Columns, Request, strings
 from tfidf_spark.readers.delimited import read_delimited
 from tfidf_spark.readers.json_records import read_json
 from tfidf_spark.readers.listing import InputFile
@@ -35,9 +35,9 @@ class Documents(NamedTuple):
     kept: dict[str, pa.Array]
 
 
-def read_split(split: Split, settings: Settings, skipped: Counter[str]) -> Iterator[Documents]:
+def read_split(split: Split, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
     file = split.file
-    request = Request(settings, file.location, file.partition, skipped)
+    request = Request(settings, file.location, file.partition, remarks)
     rows = 0
     try:
         for columns in _READERS[file.format](split, request):
@@ -59,7 +59,7 @@ def read_split(split: Split, settings: Settings, skipped: Counter[str]) -> Itera
 def to_documents(columns: Columns, request: Request, place: Callable[[int], str]) -> Documents:
     """`place` describes a row of this batch, for an error."""
     rows = len(next(iter(columns.values())))
-    for name in request.names:
+    for name in (*request.settings.text_column, *request.settings.keep, *filter(None, [request.settings.id_column])):
         if name not in columns and (position := request.match(name, list(request.partition))) is not None:
             columns[name] = pa.repeat(pa.scalar(list(request.partition.values())[position], pa.large_string()), rows)
     texts = [checked_text(columns[name], place) for name in request.settings.text_column]
@@ -106,6 +106,8 @@ def _plain(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
     """The same values in a type that does not depend on how the file was written."""
     if pa.types.is_dictionary(column.type):
         column = column.dictionary_decode()
+    if column.type == pa.uuid():  # Spark has no such type, and people know an id by its text
+        return strings([value and str(value) for value in column.to_pylist()])
     return checked_text(column, place) if column.type in (pa.string(), pa.large_string(), pa.string_view()) else column
 
 

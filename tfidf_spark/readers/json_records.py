@@ -5,18 +5,18 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
-from decimal import Decimal
 from typing import Any
 
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, strings
-from tfidf_spark.readers.json_syntax import JsonLines, JsonValues, Record, is_one_record_a_line
+from tfidf_spark.readers.json_syntax import Fraction, JsonLines, JsonValues, Record, is_one_record_a_line
 from tfidf_spark.readers.regular import parse_json_lines
 from tfidf_spark.readers.splits import Split
 
 _ABSENT = object()
+_ID_SPELLINGS = ("id", "ID", "Id")
 
 
 def read_json(split: Split, request: Request) -> Iterator[Columns]:
@@ -44,7 +44,8 @@ def _regular_schema(columns: Columns, request: Request) -> pa.Schema | None:
     """What the next block must look like for Arrow to parse it."""
     if any("." in name or column.null_count for name, column in columns.items()):
         return None
-    return pa.schema({request.id_column: pa.null()} | {name: column.type for name, column in columns.items()})
+    absent = () if request.id_column in columns else _ID_SPELLINGS
+    return pa.schema(dict.fromkeys(absent, pa.null()) | {name: column.type for name, column in columns.items()})
 
 
 def _batches(
@@ -61,7 +62,7 @@ def _batches(
                 value = _unusual_value(record, name, is_text, request, place)
             size += len(value) if type(value) is str else 0
             append(value)
-        if numbered and record.get("id") is not None:
+        if numbered and any(record.get(spelling) is not None for spelling in _ID_SPELLINGS):
             raise UserError(f"{place()} has an id, but the first record has none. Add it, or give --id-column id.")
         rows += 1
         if size >= BATCH_BYTES or rows == BATCH_ROWS:
@@ -111,6 +112,11 @@ def _look_up(record: Any, name: str, request: Request) -> Any:
 
 def _unusual_value(record: Record, name: str, is_text: bool, request: Request, place: Callable[[], str]) -> Any:
     value = _look_up(record, name, request)
+    parts = name.split(".")
+    for parent in (".".join(parts[:depth]) for depth in range(1, len(parts) if value is _ABSENT else 0)):
+        holder = _look_up(record, parent, request)
+        if holder is not _ABSENT and holder not in (None, "", []) and not isinstance(holder, dict):
+            raise UserError(f"{place()}: {parent!r} is not an object, so it has no field {name!r}. Mend the record.")
     if is_text and isinstance(value, dict | list):
         kind = "an object" if isinstance(value, dict) else "a list"
         raise Request(request.settings, place()).not_text(name, kind, _field_names(record))
@@ -120,7 +126,9 @@ def _unusual_value(record: Record, name: str, is_text: bool, request: Request, p
 def _as_text(value: Any) -> str | None:
     if value is None or (isinstance(value, float) and math.isnan(value)):  # Python writes a missing value as NaN
         return None
-    return str(value) if isinstance(value, str | Decimal) else json.dumps(value, ensure_ascii=False, default=float)
+    if isinstance(value, Fraction):
+        return value.written
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _drain(columns: dict[str, list[Any]], request: Request) -> Columns:
@@ -132,9 +140,9 @@ def _drain(columns: dict[str, list[Any]], request: Request) -> Columns:
 
 def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:
     """Numbers and booleans keep their type if all values share it. Anything else is text."""
-    if is_id and Decimal in set(map(type, values)):  # pandas writes 7 as 7.0 once a column has had a gap
+    if is_id and Fraction in set(map(type, values)):  # pandas writes 7 as 7.0 once a column has had a gap
         values = [
-            int(value) if type(value) is Decimal and re.fullmatch(r"-?\d+\.0", str(value)) else value
+            int(value.written[:-2]) if type(value) is Fraction and re.fullmatch(r"-?\d+\.0", value.written) else value
             for value in values
         ]
     kinds = set(map(type, values)) - {type(None)}
@@ -142,6 +150,7 @@ def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:
         return strings(values)
     if kinds <= {bool} or (kinds == {int} and all(-(2**63) <= value < 2**63 for value in values if value)):
         return pa.array(values)
-    if not is_id and kinds != {int} and kinds <= {int, float, Decimal}:
+    exact = all(abs(value) <= 2**53 for value in values if type(value) is int)
+    if not is_id and exact and kinds <= {int, float, Fraction}:
         return pa.array([value if value is None else float(value) for value in values], pa.float64())
     return strings([_as_text(value) for value in values])

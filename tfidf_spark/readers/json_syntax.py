@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable, Generator, Iterator
-from decimal import Decimal
 from typing import Any
 
 from tfidf_spark.errors import UserError
@@ -12,8 +11,15 @@ from tfidf_spark.readers.splits import MAX_RECORD_CHARACTERS, Split, blocks_of, 
 
 Record = dict[str, Any]
 
-# Decimal keeps a number's digits, for when it is text or an id.
-_DECODER = json.JSONDecoder(parse_float=Decimal)
+
+class Fraction(float):
+    """A number that remembers how it was written, for when it is text or an id."""
+
+    def __init__(self, written: str) -> None:
+        self.written = written
+
+
+_DECODER = json.JSONDecoder(parse_float=Fraction)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
 _LONGEST_LITERAL = 16
 
@@ -40,7 +46,7 @@ class JsonLines:
         for line in block.removesuffix("\n").split("\n"):
             self._line += 1
             if not (line := line.removeprefix("\ufeff").strip()):
-                self._request.skipped["blank lines"] += 1
+                self._request.remarks["Blank lines passed over"] += 1
                 continue
             try:
                 record, end = _DECODER.raw_decode(line)
@@ -116,7 +122,8 @@ def _invalid(place: str, cause: object) -> UserError:
 
 def _opening(split: Split, request: Request) -> str:
     with open_text(Split.whole(split.file), request.settings.encoding) as text:
-        return text.read(4096).lstrip("\ufeff \t\n")
+        opening = text.read(4096).lstrip("\ufeff \t\n")
+        return opening if opening.startswith("[") else opening + text.readline(MAX_RECORD_CHARACTERS)
 
 
 def is_one_record_a_line(split: Split, request: Request) -> bool:

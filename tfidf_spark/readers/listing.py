@@ -18,6 +18,8 @@ _FORMATS = {
 }  # fmt: skip
 _PLAIN_TEXT = ("lines", "files")
 _MARKER = re.compile(r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|[^/]*\.crc|[^/]*_\$folder\$)$")
+# The output of another of our commands, in a folder below the input.
+_OUR_RESULT = re.compile(r"/[^/]+/(tfidf-[a-z]+-\d{6}\.parquet$|runs/\d{8}-[0-9a-f]{12}/|manifests/\d{8}\.json$)")
 _GLOB = re.compile(r"[*?[]")
 
 
@@ -136,6 +138,8 @@ def _choose_formats(root: str, files: list[FileInfo], format: str | None) -> lis
         table = delta.partition("/_delta_log/")[0]
         raise UserError(f"{table} is a Delta table, whose files also hold deleted rows. Read it with --table.")
     files = [info for info in files if not _MARKER.search(info.location)]
+    results = [(info, None) for info in files if _OUR_RESULT.search(info.location[len(root) :])]
+    files = [info for info in files if not _OUR_RESULT.search(info.location[len(root) :])] if results else files
     kinds = [_format_by_extension(info.location) for info in files]
     # As for Spark, `_temporary/` and the like hold no data; but among documents, `_index.md` is one.
     private = [bool(re.search(r"/_[^/=]*(/|$)", info.location[len(root) :])) for info in files]
@@ -151,9 +155,8 @@ def _choose_formats(root: str, files: list[FileInfo], format: str | None) -> lis
             return None if format in tables and kind not in (format, None) else format
         return kind if kind in tables else None
 
-    return [
-        (info, choose(kind, hidden, info.location)) for info, kind, hidden in zip(files, kinds, private, strict=True)
-    ]
+    described = zip(files, kinds, private, strict=True)
+    return [*results, *((info, choose(kind, hidden, info.location)) for info, kind, hidden in described)]
 
 
 def _format_by_extension(location: str) -> str | None:

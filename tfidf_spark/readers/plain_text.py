@@ -8,14 +8,13 @@ from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 
 
 def read_lines(split: Split, request: Request) -> Iterator[Columns]:
-    request.resolve(["text"])
-    name = request.settings.text_column[0]
+    found = request.resolve(["text"])
     with open_text(split, request.settings.encoding) as text:
         for block in blocks_of(text, split.file):
             lines = block.removesuffix("\n").split("\n")
             documents = [line for line in lines if line and not line.isspace()]
-            request.skipped["blank lines"] += len(lines) - len(documents)
-            yield {name: strings(documents)}
+            request.remarks["Blank lines passed over"] += len(lines) - len(documents)
+            yield dict.fromkeys(found, strings(documents))
 
 
 def read_whole_file(split: Split, request: Request) -> Iterator[Columns]:

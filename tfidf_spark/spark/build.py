@@ -1,6 +1,7 @@
 """Build an index, or bring it up to date. A first build is an update of nothing."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,8 +15,9 @@ from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.sources import open_source
 from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.summary import notes_on_input, notes_on_update
-from tfidf_spark.spark.update import Order, Update, resolve_settings
+from tfidf_spark.spark.update import Order, Update, open_base, resolve_settings
 from tfidf_spark.store import changes, statistics, vocabulary_table
+from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.retention import versions_to_keep
@@ -28,6 +30,7 @@ from tfidf_spark.tuning import Tuning
 log = logging.getLogger(__name__)
 
 _MOST_RECORDED_INPUTS = 100
+_SCRUBBED_BYTES = 2**27
 
 
 def build(given: Any, output: str, order: Order, cluster: Cluster, tuning: Tuning) -> dict[str, Any]:
@@ -37,7 +40,7 @@ def build(given: Any, output: str, order: Order, cluster: Cluster, tuning: Tunin
     latest = repository.latest()
     if not latest:
         repository.require_empty()
-    base = Version(repository.folder, latest) if latest else None
+    base = open_base(repository.folder, latest, order) if latest else None
     settings = resolve_settings(base, order, from_table=isinstance(given, Sequence) and not given)
     analysis_stamp(settings)  # fails now if the tokenizer's extra is missing
     source = open_source(given, settings, cluster, [repository.folder.location])
@@ -108,17 +111,23 @@ def _with_valid_vectors(update: Update, segments: list[Segment], model: Model) -
         and ((update.settings.freeze and model is base.model) or model.id == base.manifest.model_id)
         and output_schema(segment.schema for segment in segments) == base.schema
     )
+    carried = [segment.vectors.file for segment in segments if valid and segment.vectors]
+    whole = {file.name for file in carried} - update.lost - (_scrub(carried, base) if base else set())
     return [
-        segment
-        if valid and segment.vectors and segment.vectors.file.name not in update.lost
-        else replace(segment, vectors=None)
+        segment if segment.vectors and segment.vectors.file.name in whole else replace(segment, vectors=None)
         for segment in segments
     ]
 
 
+def _scrub(files: list[StoredFile], base: Version) -> set[str]:
+    """Check this run's share of the files that it carries over, so that damage cannot outlast every version."""
+    turns = min(len(files), math.ceil(sum(file.size for file in files) / _SCRUBBED_BYTES)) or 1
+    return {file.name for file in files[base.manifest.version % turns :: turns] if not file.is_intact(base.folder)}
+
+
 def _comparison(update: Update, segments: list[Segment], steps: Steps) -> changes.Comparison:
-    before = update.earlier if update.can_compare else []
-    return changes.compare(before or [], segments, steps.workspace, steps.tuning, name_removed=not update.order.purge)
+    before = update.baseline(segments)
+    return changes.compare(before, segments, steps.workspace, steps.tuning, name_removed=not update.order.purge)
 
 
 def _manifest(
@@ -127,11 +136,12 @@ def _manifest(
 ) -> Manifest:  # fmt: skip
     base, settings, purge = update.base.manifest if update.base else None, update.settings, update.order.purge
     side_files = write_side_files(run.workspace, settings, segments, update.source.files)
-    earlier_repeats = base.counts["repeated_ids"] if base and update.can_compare else 0
+    has_baseline = bool(update.baseline(segments))
+    earlier_repeats = base.counts["repeated_ids"] if base and has_baseline else 0
     counts = statistics.counts(segments, model.size, earlier_repeats + sum(shard.more_repeats for shard in compared))
     frozen = update.base and settings.freeze and model is update.base.model
     model_id = base.model_id if base and frozen else model.id
-    complete = update.can_compare and not (purge and any(shard.counts["removed"] for shard in compared))
+    complete = (has_baseline or not base) and not (purge and any(shard.counts["removed"] for shard in compared))
     return Manifest(
         version=run.version,
         run=run.workspace.name,

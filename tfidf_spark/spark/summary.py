@@ -19,7 +19,7 @@ def notes_on_input(source: Source, settings: Settings, counted: Counted | None =
         examples = ", ".join(source.left_out[:3]) + (", ..." if len(source.left_out) > 3 else "")
         notes.append(f"Files left out, as not of the input's format: {len(source.left_out):,} ({examples}).")
     if counted:
-        notes += [f"Passed over {what}: {count:,}." for what, count in counted.skipped.items()]
+        notes += [f"{what}: {count:,}." for what, count in counted.remarks.items()]
         default = (settings.analyzer, settings.token_pattern, settings.tokenizer) == (
             "word",
             DEFAULT_TOKEN_PATTERN,
@@ -56,6 +56,7 @@ def notes_on_update(
             "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."
         )
     if not manifest.drift["changes_complete"]:
-        cause = "omits the purged ids" if update.can_compare else "could not be compared with the damaged last version"
+        lost = "could not be made against the last version, which is damaged or has ids of another type"
+        cause = "omits the purged ids" if update.baseline(list(segments)) else lost
         notes.append(f"The changes table {cause}, so a downstream copy needs a full sync.")
     return notes

@@ -5,12 +5,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.errors import DamagedFileError, TfidfError, UserError
+from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import MODEL_GROUPS, Settings, option_label
 from tfidf_spark.spark.sources import Source
+from tfidf_spark.store.changes import comparable
+from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.planning import reusable_files
 from tfidf_spark.store.segments import Segment, analysis_stamp
-from tfidf_spark.store.version import Version
+from tfidf_spark.store.version import WORD_LISTS, Version
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,20 @@ class Order:
     full: bool = False
     purge: bool = False
     allow_shrink: bool = False
+
+
+def open_base(folder: Folder, manifest: Manifest, order: Order) -> Version:
+    base = Version(folder, manifest)
+    try:
+        _ = base.settings
+    except DamagedFileError as error:
+        for name in WORD_LISTS:
+            if manifest.settings[name] is not None and name not in order.options and not order.replace_options:
+                raise TfidfError(
+                    f"The index file {error.args[0]} is damaged. Give {option_label(name)} again."
+                ) from None
+        return replace(base, word_lists_lost=True)
+    return base
 
 
 def resolve_settings(base: Version | None, order: Order, from_table: bool) -> Settings:
@@ -66,17 +83,17 @@ class Update:
         base, settings = self.base, self.settings
         if not base or self.order.full or not self.earlier or settings.differences(base.settings, "input", "analysis"):
             return set()
-        if base.manifest.analysis_stamp != analysis_stamp(settings):
+        if base.word_lists_lost or base.manifest.analysis_stamp != analysis_stamp(settings):
             return set()
         try:
             return reusable_files(self.source.files, base.input_files, self.earlier, self.lost)
         except DamagedFileError:
             return set()
 
-    @property
-    def can_compare(self) -> bool:
-        """Whether the last version's ids can still be read."""
-        return self.earlier is not None and not any(segment.rows.name in self.lost for segment in self.earlier)
+    def baseline(self, segments: list[Segment]) -> list[Segment]:
+        """The last version's segments, if their ids can still be read and compared with these."""
+        readable = self.earlier and not any(segment.rows.name in self.lost for segment in self.earlier)
+        return self.earlier if self.earlier and readable and comparable(self.earlier, segments) else []
 
     @property
     def changed_options(self) -> list[str]:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from tfidf_spark.core.vocabulary import deal
 from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column
-from tfidf_spark.store.schemas import common_type, output_schema
+from tfidf_spark.store.schemas import common_type, conform, output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
@@ -58,7 +58,7 @@ class Comparison:
     def scatter(self, sides: Iterable[Side]) -> Iterator[tuple[int, Ids]]:
         for segment, versions in sides:
             rows = segment.read_rows(self.workspace.folder)
-            ids = rows.columns["id"].cast(self.id_type).combine_chunks()
+            ids = conform(rows.columns, pa.schema({"id": self.id_type}))["id"].combine_chunks()
             if self.shards == 1:
                 yield 0, Ids(ids, rows.digests, versions)
                 continue
@@ -110,6 +110,12 @@ def _differences(ids: pa.ChunkedArray, parts: list[Ids]) -> tuple[pa.ChunkedArra
     kinds = (before[listed] > 0).astype(np.int8) + (after[listed] == 0)
     example = repr(ids[int(position[repeated[0]])].as_py()) if len(repeated) else None
     return ids.take(arrow_column(position[listed])), kinds, _repeats(after) - _repeats(before), example
+
+
+def comparable(before: Sequence[Segment], after: Sequence[Segment]) -> bool:
+    """Ids that change type, as from 1 to "1", are other ids to a downstream store."""
+    old, new = (output_schema(segment.schema for segment in segments).field(0).type for segments in (before, after))
+    return bool(old == new or (pa.types.is_integer(old) and pa.types.is_integer(new)))
 
 
 def compare(

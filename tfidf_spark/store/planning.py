@@ -33,13 +33,18 @@ def reusable_files(
     files: Iterable[InputFile], known: Iterable[InputFile], segments: Iterable[Segment], damaged: Collection[str]
 ) -> set[str]:
     """The names of the files that are unchanged, and whose counts are all intact."""
-    lost = {
-        piece.source
-        for segment in segments
-        if any(file.name in damaged for file in segment.files)
-        for piece in segment.pieces
-    }
-    return {file.name for file in set(files) & set(known)} - lost
+    reusable, widened = {file.name for file in set(files) & set(known)}, []
+    for segment in segments:
+        sources = {piece.source for piece in segment.pieces}
+        if any(file.name in damaged for file in segment.files):
+            reusable -= sources
+        if segment.widened:
+            widened.append(sources)
+    # Rows that took on another file's types must get their own back when that file goes.
+    for sources in [*widened, *reversed(widened)]:
+        if not sources <= reusable:
+            reusable -= sources
+    return reusable
 
 
 def plan(

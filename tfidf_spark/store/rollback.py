@@ -1,10 +1,12 @@
 """Go back to a kept version by committing it again under the next number."""
 
+import contextlib
 from collections import defaultdict
 from dataclasses import asdict, replace
 
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.store import changes, statistics
+from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.retention import versions_to_keep
@@ -32,21 +34,21 @@ def rollback(repository: Repository, number: int | None = None) -> Manifest:
     if problems := verify_version(target):
         raise UserError(f"Version {number} is damaged, so nothing was rolled back. {problems[0]}")
     with transaction(repository, latest.version + 1) as run:
-        try:
-            comparison = changes.compare(
-                Version(repository.folder, latest).segments, target.segments, run.workspace, Tuning()
-            )
-            compared, complete = _compare_here(comparison), True
-        except DamagedFileError:  # which may well be the reason for the rollback
-            compared, complete = _compare_here(changes.compare([], target.segments, run.workspace, Tuning())), False
+        compared, complete = _changes(Version(repository.folder, latest), target, run.workspace)
         restored = target.manifest
+        # Going back must neither thaw a model nor expire the version that is being left.
+        upkeep = {
+            "freeze": latest.settings["freeze"] or restored.settings["freeze"],
+            "keep_versions": latest.settings["keep_versions"],
+        }
         manifest = replace(
             restored,
             version=run.version,
             run=run.workspace.name,
             created=timestamp(),
             action=f"rollback to {number}",
-            kept_versions=versions_to_keep(latest, target.settings.keep_versions),
+            settings=restored.settings | upkeep,
+            kept_versions=versions_to_keep(latest, upkeep["keep_versions"]),
             drift=statistics.drift(latest, restored.counts, restored.model_id, compared, complete),
             seconds={},
             changes=[asdict(shard.file) for shard in compared],
@@ -54,6 +56,14 @@ def rollback(repository: Repository, number: int | None = None) -> Manifest:
         run.commit(manifest)
     tidy(repository, manifest)
     return manifest
+
+
+def _changes(current: Version, target: Version, workspace: Workspace) -> tuple[list[changes.Changes], bool]:
+    """And whether they are complete."""
+    with contextlib.suppress(DamagedFileError):  # which may well be the reason for the rollback
+        if changes.comparable(current.segments, target.segments):
+            return _compare_here(changes.compare(current.segments, target.segments, workspace, Tuning())), True
+    return _compare_here(changes.compare([], target.segments, workspace, Tuning())), False
 
 
 def _compare_here(comparison: changes.Comparison) -> list[changes.Changes]:

@@ -57,7 +57,10 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
         try:
             columns.append(table[field.name].cast(field.type))
         except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
-            raise UserError(f"The column {field.name!r} cannot be written as {field.type}: {error}") from None
+            raise UserError(
+                f"The column {field.name!r} cannot be written as {field.type}: {error}. "
+                "Give it one type that Spark reads in all files."
+            ) from None
     return pa.Table.from_arrays(columns, schema=schema)
 
 

@@ -34,7 +34,7 @@ class Counted:
     """What count tasks report."""
 
     segments: list[Segment] = field(default_factory=list)
-    skipped: Counter[str] = field(default_factory=Counter)
+    remarks: Counter[str] = field(default_factory=Counter)
     scripts: Counter[str] = field(default_factory=Counter)
     bytes_read: int = 0
 
@@ -43,7 +43,7 @@ class Counted:
         total = cls()
         for report in reports:
             total.segments += report.segments
-            total.skipped += report.skipped
+            total.remarks += report.remarks
             total.scripts += report.scripts
             total.bytes_read += report.bytes_read
         return total
@@ -53,7 +53,7 @@ def count_parts(parts: Iterable[Part], workspace: Workspace, settings: Settings,
     with segment_writer(workspace, settings, tuning) as writer:
         for part in parts:
             if isinstance(part, Split):
-                for documents in read_split(part, settings, writer.report.skipped):
+                for documents in read_split(part, settings, writer.report.remarks):
                     writer.add(part.file.name, documents)
             else:
                 writer.add_stored(part)
@@ -97,6 +97,7 @@ class SegmentWriter:
         counts = stack(list(old.read_blocks(folder)))
         segment = self._open_segment()
         segment.add_counts(segment.counter.adopt(stack([slice_rows(counts, *span) for span in stored.spans]), terms))
+        segment.widened |= old.widened
         segment.add_rows(stored.pieces, [rows.slice(*span) for span in stored.spans])
         self._close_if_full()
 
@@ -139,6 +140,7 @@ class SegmentWriter:
 class _OpenSegment:
     def __init__(self, workspace: Workspace, tuning: Tuning, open_files: contextlib.ExitStack) -> None:
         self.counter = TermCounter()
+        self.widened = False
         self._workspace, self._tuning, self._open_files = workspace, tuning, open_files
         self._name = f"segments/{uuid.uuid4().hex}"  # two attempts of one task may run at once
         self._written: list[StoredFile] = []
@@ -189,6 +191,7 @@ class _OpenSegment:
             rows=self._workspace.write_arrow(f"{self._name}.rows.arrow", rows.encode()),
             pieces=tuple(self._pieces),
             schema=schema.set(0, pa.field("id", pa.large_string())) if numbered else schema,
+            widened=self.widened or any(batch.columns.schema != schema for batch in self._rows),
             id_range=_numbered_range(self._pieces) if numbered else _id_range(rows.columns["id"]),
             documents=len(rows.digests),
             entries=self._entries,

@@ -66,6 +66,7 @@ class Segment:
     rows: StoredFile
     pieces: tuple[Piece, ...]
     schema: pa.Schema  # of the id and kept columns
+    widened: bool  # some of its rows came in other types
     id_range: tuple[Any, Any] | None  # None if unknown
     documents: int
     entries: int

@@ -25,11 +25,14 @@ WORD_LISTS = ("stop_words", "vocabulary")
 class Version:
     folder: Folder
     manifest: Manifest
+    word_lists_lost: bool = False  # for a run that is given them again
 
     @cached_property
     def settings(self) -> Settings:
         values = dict(self.manifest.settings)
-        if any(values[name] is not None for name in WORD_LISTS):
+        if self.word_lists_lost:
+            values |= dict.fromkeys(WORD_LISTS)
+        elif any(values[name] is not None for name in WORD_LISTS):
             values |= json.loads(self.side_file("word_lists").read(self.folder).to_pybytes())
         return Settings.stored(values)
 
