@@ -25,8 +25,7 @@ def spark(tmp_path_factory):
         "spark.sql.warehouse.dir": str(tmp_path_factory.mktemp("warehouse")),
     }
     if port := os.environ.get("TEST_CONNECT_PORT"):  # a system test runs some of these tests again this way
-        binding = {"spark.connect.grpc.binding.address": "127.0.0.1", "spark.connect.grpc.binding.port": port}
-        session = SparkSession.builder.remote("local[2]").config(map=conf | binding).getOrCreate()
+        session = SparkSession.builder.remote(f"sc://127.0.0.1:{port}").getOrCreate()
         assert "connect" in type(session).__module__
     else:
         session = SparkSession.builder.master("local[2]").config(map=conf).getOrCreate()

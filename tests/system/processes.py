@@ -64,6 +64,10 @@ def fault(description, folder):
     return {"FAULT": description, "FAULT_FOLDER": str(folder), "PYTHONPATH": str(Path(__file__).with_name("faults"))}
 
 
+def spark_flags(conf):
+    return [part for key, value in conf.items() for part in ("--conf", f"spark.{key}={value}")]
+
+
 def wait_for(condition, seconds=180):
     deadline = time.monotonic() + seconds
     while not (value := condition()):

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support import EXAMPLE_WEIGHTS, ROOT, assert_equals_sklearn, made_up_texts, write_parquet
-from tests.system.processes import Started, fault, free_port, is_listening, kill_tree, run, wait_for
+from tests.system.processes import Started, fault, free_port, is_listening, kill_tree, run, spark_flags, wait_for
 from tfidf_spark import Index
 
 pytestmark = pytest.mark.system
@@ -36,7 +36,7 @@ def submit(tmp_path_factory):
             "pyspark.driver.python": sys.executable,
             "ui.enabled": "false",
         }
-        flags = [part for key, value in conf.items() for part in ("--conf", f"spark.{key}={value}")]
+        flags = spark_flags(conf)
         yield ["spark-submit", "--master", master, "--properties-file", ROOT / "conf/spark-cluster.conf", *flags]
 
 
@@ -51,7 +51,7 @@ def test_an_executor_is_killed_mid_run(submit, tmp_path):
         write_parquet(tmp_path / f"in/{part}.parquet", texts[rows.start : rows.stop], rows)
     paused = fault("pause-once os.rename vectors/part", tmp_path / "signals")
     paused["PYTHONPATH"] += ":environment"
-    flags = [part for name, value in paused.items() for part in ("--conf", f"spark.executorEnv.{name}={value}")]
+    flags = spark_flags({f"executorEnv.{name}": value for name, value in paused.items()})
     with Started(*submit, *SHIPPED, *flags, JOB, "in", "--output", "index", cwd=tmp_path) as job:
         (waiting,) = wait_for(lambda: list(tmp_path.glob("signals/waiting-*")))
         worker = psutil.Process(int(waiting.name.removeprefix("waiting-")))

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.support import EXAMPLE_WEIGHTS, ROOT, made_up_texts, write_parquet
-from tests.system.processes import ENVIRONMENT, free_port, run
+from tests.system.processes import ENVIRONMENT, Started, free_port, is_listening, run, spark_flags, wait_for
 
 pytestmark = pytest.mark.system
 EXAMPLE_FILE = ROOT / "conf/example.txt"
@@ -92,9 +92,16 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
     assert "━" in shown.decode()
 
 
-def test_the_estimator_and_the_job_under_spark_connect():
+def test_the_estimator_and_the_job_under_spark_connect(tmp_path):
     chosen = ["tests/ml", "tests/spark/test_build.py::test_the_bits_do_not_depend_on_how_the_work_is_cut"]
-    result = run(sys.executable, "-m", "pytest", "-q", *chosen, env={"TEST_CONNECT_PORT": str(free_port())}, cwd=ROOT)
+    port = free_port()
+    conf = {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port, "ui.enabled": "false"}
+    server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "--master", "local[2]"]
+    with Started("spark-submit", *server, *spark_flags(conf | {"sql.shuffle.partitions": 2}), cwd=tmp_path):
+        wait_for(lambda: is_listening(port))
+        result = run(
+            sys.executable, "-m", "pytest", "-q", "--tb=short", *chosen, env={"TEST_CONNECT_PORT": str(port)}, cwd=ROOT
+        )
     assert result.status == 0, result.stdout[-6000:]
 
 
