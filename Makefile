@@ -51,6 +51,7 @@ java:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
+	$@ install --quiet --upgrade pip  # older resolvers fail on s3fs beside moto
 
 $(VENV)/.base: pyproject.toml | java $(BIN)/pip
 	$(BIN)/pip install --quiet --editable . $(PIN)
