@@ -17,7 +17,7 @@ from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_doc
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks_of_strings, stack
+from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks, chunks_of_strings, stack
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow
 from tfidf_spark.text.term_table import TermTable
@@ -69,6 +69,11 @@ class Model:
         """The same vocabulary with other weighting options."""
         return Model.fit(replace(self.settings, **options), self.vocabulary, self.documents)
 
+    def for_weighing(self) -> "Model":
+        """Without the statistics of each term, which are a third of a broadcast and which weighing does not read."""
+        terms, df, total = self.vocabulary
+        return replace(self, vocabulary=Dictionary(terms, df[:0], total.sum(keepdims=True)))
+
     def without_terms(self, blanked: Array) -> "Model":
         """The same columns and IDF, with these terms erased."""
         terms = pc.if_else(pa.array(blanked), None, self.vocabulary.terms)
@@ -95,8 +100,8 @@ class Model:
         counts: Counts = self._own.count_rows(columns, tokens.rows, self.size)
         return counts
 
-    def count_texts(self, chunks: Iterable[Spans]) -> Counts:
-        return stack([self.count(self.analyzer(chunk)) for chunk in chunks] or [NO_COUNTS])
+    def count_texts(self, texts: Iterable[Spans]) -> Counts:
+        return stack([self.count(self.analyzer(chunk)) for chunk in texts] or [NO_COUNTS])
 
     def weigh(self, counts: Counts, columns: Array | None = None, queries: bool = False) -> Vectors:
         """With `queries`, vectors whose dot product with a document's vector is its score."""
@@ -122,9 +127,9 @@ class Model:
         if terms.null_count:
             columns = np.append(np.flatnonzero(np.asarray(terms.is_valid())), -1).astype(np.int32)
             terms = terms.drop_null()
-        spans = from_arrow(terms)
-        table = TermTable(spans.size, len(spans.data))
-        table.add(spans)
+        table = TermTable(len(terms), terms.buffers()[2].size)
+        for spans in chunks(terms):
+            table.add(spans)
         return table, columns
 
     @cached_property

@@ -78,7 +78,7 @@ class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
     def _transform(self, dataset: Any) -> Any:
         cluster = Cluster(session=dataset.sparkSession)
         if cluster.context not in self._shared:
-            self._shared[cluster.context] = cluster.share(self.fitted)
+            self._shared[cluster.context] = cluster.share(self.fitted.for_weighing())
         return add_vectors(
             dataset, self.getInputCol(), self.getOutputCol(), self._shared[cluster.context], self.fitted.size
         )

@@ -85,7 +85,7 @@ class Steps:
         written: dict[str, VectorFile] = {}
         with self.cluster.progress.step("weigh"):
             if todo:
-                with self.cluster.sharing(model) as shared:
+                with self.cluster.sharing(model.for_weighing()) as shared:
 
                     def task(group: list[tuple[str, Segment]]) -> dict[str, VectorFile]:
                         workspace.require_visible()
@@ -110,7 +110,7 @@ class Steps:
     def unused_columns(self, segments: Sequence[Segment], model: Model) -> Array:
         """Whether each column's term is in none of the segments."""
         folder, size = self.workspace.folder, sum(segment.dictionary.size for segment in segments)
-        with self.cluster.sharing(model) as shared:
+        with self.cluster.sharing(model.for_weighing()) as shared:
 
             def used(group: list[Segment]) -> Array:
                 flags = np.zeros(shared.value.size + 1, np.bool_)  # the last is for -1
