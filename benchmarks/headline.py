@@ -11,7 +11,8 @@ from benchmarks.measure import cli, peer, print_row, process, remove
 from tfidf_spark import Index
 
 PEERS = {
-    "polars": "Polars",
+    "polars": "Polars, tuned",
+    "polars_grouped": "Polars, group and join",
     "scikit_learn": "scikit-learn",
     "mllib_hashing": "MLlib, HashingTF",
     "mllib": "MLlib, CountVectorizer",

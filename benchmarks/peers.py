@@ -118,6 +118,22 @@ def polars(corpus: str, output: str) -> None:
         list(pool.map(write, range(0, len(documents), 50_000)))
 
 
+def polars_grouped(corpus: str, output: str) -> None:
+    """The usual way: explode, group by document and term, and join the IDF."""
+    import polars as pl
+
+    documents = pl.scan_parquet(files_of(corpus))
+    total = documents.select(pl.len()).collect().item()
+    words = documents.select("id", term=pl.col("text").str.to_lowercase().str.extract_all(r"\w\w+")).explode("term")
+    terms = words.drop_nulls().with_columns(pl.col("term").cast(pl.Categorical))
+    counts = terms.group_by("id", "term").len("tf").collect(engine="streaming")
+    vocabulary = counts.group_by("term").len("df").sort(pl.col("term").cast(pl.String)).with_row_index("index")
+    weight = pl.col("tf") * (((1 + total) / (1 + pl.col("df"))).log() + 1)
+    entries = counts.lazy().join(vocabulary.lazy(), on="term").select("id", "index", weight=weight).sort("id", "index")
+    unit = pl.col("weight") / (pl.col("weight") ** 2).sum().sqrt()
+    entries.group_by("id", maintain_order=True).agg("index", unit).sink_parquet(output, compression="uncompressed")
+
+
 def floor(corpus: str, output: str, nonzeros: str = "0") -> None:
     """No TF-IDF at all: start Spark as we do, read the text, and write vectors of the result's size."""
     from tfidf_spark.spark.jvm import Launch
