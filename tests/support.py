@@ -27,7 +27,13 @@ EXAMPLE_WEIGHTS = {
 }  # fmt: skip
 # Several tasks, segments, blocks and shards, even for a few hundred documents.
 TINY = Tuning(
-    task_bytes=12_000, least_task_bytes=1, segment_entries=900, block_entries=100, shard_bytes=6000, small_segments=3
+    task_bytes=12_000,
+    least_task_bytes=1,
+    segment_entries=900,
+    block_entries=100,
+    shard_bytes=6000,
+    direct_shards=2,
+    small_segments=3,
 )
 
 _AWKWARD = [

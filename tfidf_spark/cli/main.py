@@ -1,5 +1,6 @@
 """The entry point, and the exit status."""
 
+import gc
 import io
 import signal
 import sys
@@ -54,4 +55,7 @@ def main(command: str | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up like Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
-    sys.exit(run([*([command] if command else []), *sys.argv[1:]]))
+    gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
+    status = run([*([command] if command else []), *sys.argv[1:]])
+    gc.freeze()
+    sys.exit(status)

@@ -39,9 +39,20 @@ def split(dictionary: Dictionary, shards: int) -> Iterator[tuple[int, Dictionary
         yield shard, Dictionary(terms.take(members).to_arrow(), dictionary.df[members], dictionary.total[members])
 
 
+def select(dictionary: Dictionary, shard: int, shards: int) -> Dictionary:
+    """The terms that `split` deals to one shard."""
+    if shards == 1:
+        return dictionary
+    return dictionary.take(np.flatnonzero(_owners(digests(from_arrow(dictionary.terms)), shards) == shard))
+
+
+def _owners(hashes: Array, shards: int) -> Array:
+    return ((hashes >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.min_scalar_type(shards))
+
+
 def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
     """The positions that fall to each shard that gets any."""
-    owners = (hashes % np.uint64(shards)).astype(np.min_scalar_type(shards))
+    owners = _owners(hashes, shards)
     order = np.argsort(owners, kind="stable")
     for shard, members in enumerate(np.split(order, np.cumsum(np.bincount(owners))[:-1])):
         if len(members):

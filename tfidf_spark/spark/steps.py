@@ -15,6 +15,7 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.spark.cluster import Batches, Cluster, in_groups
 from tfidf_spark.spark.frames import select_columns
 from tfidf_spark.spark.sources import Source
+from tfidf_spark.store import changes
 from tfidf_spark.store.changes import Changes, Comparison
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.planning import Task, plan
@@ -59,21 +60,27 @@ class Steps:
         """Merge the dictionaries, sharded by term, and prune where they are merged."""
         folder, documents = self.workspace.folder, sum(segment.documents for segment in segments)
         size = sum(segment.dictionary.size for segment in segments)
-        shards = math.ceil(size / self.tuning.shard_bytes) or 1
-        budget = min(self.tuning.shard_bytes, size / self.cluster.cores)
+        shards = math.ceil(size / self.tuning.shard_bytes)
+        if shards <= self.tuning.direct_shards and 8 * size > self.tuning.shard_bytes:
+            shards = max(shards, min(self.cluster.cores, self.tuning.direct_shards))
 
         def scatter(group: list[Segment]) -> Iterator[tuple[int, Dictionary]]:
-            dictionaries = (segment.read_dictionary(folder) for segment in group)
-            if shards == 1:
-                return ((0, dictionary) for dictionary in dictionaries)
-            return vocabulary.split(vocabulary.merge(dictionaries), shards)
+            return vocabulary.split(vocabulary.merge(segment.read_dictionary(folder) for segment in group), shards)
+
+        def read_directly(shard: int) -> vocabulary.Survivors:
+            dictionaries = (segment.read_dictionary(folder) for segment in segments)
+            return gather(shard, (vocabulary.select(dictionary, shard, shards) for dictionary in dictionaries))
 
         def gather(_: int, dictionaries: Iterable[Dictionary]) -> vocabulary.Survivors:
             return vocabulary.prune(vocabulary.merge(dictionaries), settings, documents, shards)
 
         with self.cluster.progress.step("reduce"):
-            groups = in_groups(segments, lambda segment: segment.dictionary.size, budget)
-            survivors = self.cluster.exchange(scatter, groups, gather, shards)
+            if shards <= self.tuning.direct_shards:
+                survivors = self.cluster.map(read_directly, range(shards))
+            else:
+                budget = min(self.tuning.shard_bytes, size / self.cluster.cores)
+                groups = in_groups(segments, lambda segment: segment.dictionary.size, budget)
+                survivors = self.cluster.exchange(scatter, groups, gather, shards)
             return Model.fit(settings, vocabulary.assemble(survivors, settings, documents), documents)
 
     def weigh(
@@ -105,6 +112,11 @@ class Steps:
     def compare(self, comparison: Comparison) -> list[Changes]:
         task = replace(comparison, sides=[])
         groups = in_groups(comparison.sides, lambda side: side.segment.rows.size, self.tuning.shard_bytes / 2)
+        if comparison.shards > 1 and changes.are_apart(comparison.sides):
+            alone = replace(task, shards=1)
+            return self.cluster.map(
+                lambda item: alone.gather(item[0], (ids for _, ids in alone.scatter(item[1]))), list(enumerate(groups))
+            )
         return self.cluster.exchange(task.scatter, groups, task.gather, comparison.shards)
 
     def unused_columns(self, segments: Sequence[Segment], model: Model) -> Array:

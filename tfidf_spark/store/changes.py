@@ -4,7 +4,7 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -136,6 +136,14 @@ def compare(
     shards = math.ceil(sum(side.segment.rows.size for side in sides) / tuning.shard_bytes) or 1
     id_type = common_type("id", types)
     return Comparison(workspace, sides, pa.large_string() if id_type == pa.string() else id_type, shards, name_removed)
+
+
+def are_apart(sides: Sequence[Side]) -> bool:
+    """Whether no id can be in two of these segments, so that comparing them needs no shuffle."""
+    ranges = [side.segment.id_range for side in sides if side.segment.id_range]
+    if len(ranges) < len(sides) or len({type(low) for low, _ in ranges}) > 1:
+        return False
+    return all(earlier[1] < later[0] for earlier, later in pairwise(sorted(ranges)))
 
 
 def _one_of_each_schema(segments: Iterable[Segment]) -> Iterable[Segment]:
