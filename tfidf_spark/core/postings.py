@@ -172,7 +172,9 @@ def _search(
                         score = _exact_score(rows, columns, weights, leader, dense_query)
                         if score > 0 and score >= min_score:
                             offer(scores, numbers, score, first_document + leader)
-            bar = max(min_score, scores[0])
+            if reach < min_score:
+                break  # a threshold leaves so few candidates that even sampling them costs more than it saves
+            bar = scores[0]
             if reach < bar:
                 # No new document can qualify. Go on only while postings rule candidates out cheaper than scoring does.
                 sampled = candidates = 0
