@@ -97,7 +97,7 @@ def _model(update: Update, segments: list[Segment], steps: Steps) -> Model:
 
 def _write_vocabulary(update: Update, model: Model, steps: Steps) -> dict[str, Any]:
     name = "vocabulary/part-000000.parquet"
-    if update.base and update.settings.freeze and model is update.base.model:
+    if update.base and update.carries_over(model):
         return asdict(steps.workspace.adopt(update.base.side_file("vocabulary"), name))
     return asdict(steps.workspace.write_parquet(name, vocabulary_table.to_table(model), write_statistics=["index"]))
 
@@ -108,7 +108,7 @@ def _with_valid_vectors(update: Update, segments: list[Segment], model: Model) -
     valid = (
         base
         and any(segment.vectors for segment in segments)
-        and ((update.settings.freeze and model is base.model) or model.id == base.manifest.model_id)
+        and (update.carries_over(model) or model.id == base.manifest.model_id)
         and output_schema(segment.schema for segment in segments) == base.schema
     )
     carried = [segment.vectors.file for segment in segments if valid and segment.vectors]
@@ -139,8 +139,7 @@ def _manifest(
     has_baseline = bool(update.baseline(segments))
     earlier_repeats = base.counts["repeated_ids"] if base and has_baseline else 0
     counts = statistics.counts(segments, model.size, earlier_repeats + sum(shard.more_repeats for shard in compared))
-    frozen = update.base and settings.freeze and model is update.base.model
-    model_id = base.model_id if base and frozen else model.id
+    model_id = base.model_id if base and update.carries_over(model) else model.id
     complete = (has_baseline or not base) and not (purge and any(shard.counts["removed"] for shard in compared))
     return Manifest(
         version=run.version,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, TfidfError, UserError
 from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import MODEL_GROUPS, Settings, option_label
@@ -89,6 +90,10 @@ class Update:
             return reusable_files(self.source.files, base.input_files, self.earlier, self.lost)
         except DamagedFileError:
             return set()
+
+    def carries_over(self, model: Model) -> bool:
+        """Whether this is the last version's frozen model, untouched by a purge."""
+        return bool(self.base and self.settings.freeze and model is self.base.model)
 
     def baseline(self, segments: list[Segment]) -> list[Segment]:
         """The last version's segments, if their ids can still be read and compared with these."""
