@@ -47,7 +47,7 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
 
     counted = _on_threads(count, chunks)
     first, *others = lanes.values() or [_Lane(Analyzer(settings), TermCounter())]
-    numbers = [first.counter.merge(lane.counter.dictionary()) for lane in others]
+    numbers = [first.counter.merge(*lane.counter.dictionary().entries()) for lane in others]
     dictionary, documents = first.counter.dictionary(), sum(counts.documents for counts, _ in counted)
     chosen, first.columns = vocabulary.choose(dictionary, settings, documents, len(dictionary.df), limit=2**31 - 1)
     for lane, merged in zip(others, numbers, strict=True):

@@ -17,7 +17,7 @@ from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_doc
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks, chunks_of_strings, stack
+from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks_of_strings, stack
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow
 from tfidf_spark.text.term_table import TermTable
@@ -60,7 +60,8 @@ class Model:
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         terms = from_arrow(self.vocabulary.terms)
         # The last bit of a logarithm may differ between machines; the counts that it comes from do not.
-        digest.update(terms.ends.tobytes() + terms.data[: terms.ends[-1]].tobytes())
+        digest.update(terms.ends.data)
+        digest.update(terms.data[: terms.ends[-1]].data)
         if self.settings.use_idf:
             digest.update(f"{self.documents} {self.settings.smooth_idf}".encode() + self.vocabulary.df.tobytes())
         return digest.hexdigest()[:16]
@@ -127,10 +128,7 @@ class Model:
         if terms.null_count:
             columns = np.append(np.flatnonzero(np.asarray(terms.is_valid())), -1).astype(np.int32)
             terms = terms.drop_null()
-        table = TermTable(len(terms), terms.buffers()[2].size)
-        for spans in chunks(terms):
-            table.add(spans)
-        return table, columns
+        return TermTable.over(from_arrow(terms)), columns
 
     @cached_property
     def _ones(self) -> Array:

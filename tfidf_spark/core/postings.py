@@ -12,7 +12,7 @@ import numpy as np
 
 from tfidf_spark.core.top_k import Best, offer
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.text.jit import Array, inlined, kernel
+from tfidf_spark.text.jit import Array, bit_length, inlined, kernel
 
 _SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
 _FLOAT32_ERROR = 2.0**-23
@@ -118,14 +118,6 @@ def _accumulate(
     return count
 
 
-@inlined
-def _level(df: int) -> int:
-    level = 0
-    while df >> level:
-        level += 1
-    return level
-
-
 @kernel
 def _search(
     query_rows: Array, query_columns: Array, query_weights: Array,
@@ -154,7 +146,7 @@ def _search(
         while taken < length:
             column = query_columns[first + taken]
             start, stop = starts[column], starts[column + 1]
-            level = _level(stop - start)
+            level = bit_length(stop - start)
             reach = min(rest[0, taken] * longest_tail[level], rest[1, taken]) * slack + 1 / _SCALE
             work += stop - start
             if reach >= max(min_score, scores[0]) and work > 2 * count + 100 * k and count >= k:

@@ -28,7 +28,7 @@ class Survivors(NamedTuple):
 def merge(dictionaries: Iterable[Dictionary]) -> Dictionary:
     counter = TermCounter()
     for dictionary in dictionaries:
-        counter.merge(dictionary)
+        counter.merge(*dictionary.entries())
     return counter.dictionary()
 
 

@@ -8,12 +8,12 @@ import numpy as np
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.counting import Counts
-from tfidf_spark.text.jit import LANES, Array, count_below, inlined, kernel
+from tfidf_spark.text.jit import LANES, Array, ahead, bit_length, count_bits, inlined, kernel, lanes_below, prefetch
 
 RAW, BINARY, SUBLINEAR, SATURATED = range(4)
 NO_NORM, L1, L2 = range(3)
 _SHORT_ROW = 320  # beyond this, a radix sort beats comparing all pairs
-_PAST_ALL_COLUMNS = 2**31 - 1
+_BATCH = 1024  # entries whose IDF is fetched into the cache together
 
 
 class Vectors(NamedTuple):
@@ -73,7 +73,7 @@ def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, o
     """
     entries = len(counts.terms)
     out = out or Vectors(np.empty_like(counts.rows), np.empty(entries, np.int32), np.empty(entries))
-    scratch = np.empty((4, max(_longest_row(counts.rows), 256) + LANES), np.int32)
+    scratch = np.empty((4, _longest_row(counts.rows) + min(entries, _BATCH) + LANES), np.int32)
     mapping = counts.terms[:0] if columns is None else columns
     arguments: tuple[Any, ...] = (*counts, mapping, idf, *formula, scratch, np.empty(257, np.int64), *out)
     written, finite = _weigh(*arguments)
@@ -94,16 +94,18 @@ def _longest_row(rows: Array) -> int:
 
 
 @inlined
-def _rank_sort(keys: Array, values: Array, length: int, sorted_keys: Array, sorted_values: Array) -> None:
+def _rank_sort(keys: Array, values: Array, start: int, stop: int, sorted_keys: Array, sorted_values: Array) -> None:
     """Keys are distinct, so each belongs at the count of smaller ones. That takes no branch on the data."""
-    for lane in range(LANES):
-        keys[length + lane] = _PAST_ALL_COLUMNS
-    for i in range(length):
-        rank = block = 0
-        while block < length:
-            rank += count_below(keys, block, keys[i])
+    last = start + (stop - start - 1) // LANES * LANES
+    last_lanes = np.uint64((1 << (stop - last)) - 1)
+    for i in range(start, stop):
+        key = keys[np.uint64(i)]
+        rank = count_bits(lanes_below(keys, last, key) & last_lanes)
+        block = start
+        while block < last:
+            rank += count_bits(lanes_below(keys, block, key))
             block += LANES
-        sorted_keys[np.uint64(rank)], sorted_values[np.uint64(rank)] = keys[i], values[i]
+        sorted_keys[np.uint64(rank)], sorted_values[np.uint64(rank)] = key, values[np.uint64(i)]
 
 
 @inlined
@@ -122,52 +124,88 @@ def _radix_pass(
         starts[bucket] += 1
 
 
+@inlined
+def _radix_sort(
+    keys: Array, values: Array, key_bits: int, starts: Array, sorted_keys: Array, sorted_values: Array
+) -> None:
+    """Overwrites its input."""
+    length, shift = len(keys), 0
+    while True:
+        _radix_pass(keys, values, length, shift, starts, sorted_keys, sorted_values)
+        if shift + 8 >= key_bits:
+            return
+        _radix_pass(sorted_keys, sorted_values, length, shift + 8, starts, keys, values)
+        shift += 16
+
+
+@inlined
+def _to_columns(
+    rows: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
+    columns: Array, kept_counts: Array, kept_before: Array, out_rows: Array,
+) -> None:  # fmt: skip
+    """List the entries that have a column, and continue `out_rows`. One flat loop, so that cache misses overlap."""
+    first, kept = rows[0], 0
+    for i in range(rows[-1] - first):
+        column = terms[np.uint64(first + i)]
+        if len(mapping):
+            prefetch(mapping, ahead(terms, first + i))
+            column = mapping[np.uint64(column)]
+        prefetch(idf, max(column, 0))
+        columns[np.uint64(kept)], kept_counts[np.uint64(kept)] = column, counts[np.uint64(first + i)]
+        kept += column >= 0
+        kept_before[i + 1] = kept
+    kept_before[0] = 0
+    for row in range(1, len(rows)):
+        out_rows[row] = out_rows[0] + kept_before[np.uint64(rows[row] - first)]
+
+
+@inlined
+def _weigh_row(
+    columns: Array, counts: Array, idf: Array, tf: int, norm: int, k1: float, b: float, average_length: float,
+    weights: Array,
+) -> bool:  # fmt: skip
+    """Returns whether the weights are finite. Sums run in column order, so they depend on no numbering of terms."""
+    tokens, size = 0, 0.0
+    for i in range(len(counts) if tf == SATURATED else 0):
+        tokens += counts[i]
+    for i in range(len(counts)):
+        weight = float(counts[i])
+        if tf == BINARY:
+            weight = 1.0
+        elif tf == SUBLINEAR:
+            weight = math.log(weight) + 1
+        elif tf == SATURATED:
+            weight /= weight + k1 * (1 - b + b * tokens / average_length)
+        weights[i] = weight = weight * idf[np.uint64(columns[i])]
+        size += weight * weight if norm == L2 else abs(weight)
+    if norm != NO_NORM and size > 0:
+        divisor = math.sqrt(size) if norm == L2 else size
+        for i in range(len(counts)):
+            weights[i] /= divisor
+    return size < math.inf
+
+
 @kernel
 def _weigh(
     rows: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
     tf: int, norm: int, k1: float, b: float, average_length: float,
     scratch: Array, digit_starts: Array, out_rows: Array, out_columns: Array, out_weights: Array,
 ) -> tuple[int, bool]:  # fmt: skip
-    """Sums run in column order, so a vector's bits do not depend on how its terms were numbered."""
-    written, finite = 0, True
+    keys, values, sorted_counts, kept_before = scratch[0], scratch[1], scratch[2], scratch[3]
+    first, finite, key_bits = 0, True, bit_length(len(idf))
     out_rows[0] = 0
-    for row in range(len(rows) - 1):
-        keys, values, spare_keys, spare_values = scratch[0], scratch[1], scratch[2], scratch[3]
-        length = tokens = 0
-        for entry in range(rows[row], rows[row + 1]):
-            term, count = terms[np.uint64(entry)], counts[np.uint64(entry)]
-            column = mapping[np.uint64(term)] if len(mapping) else term
-            keys[np.uint64(length)], values[np.uint64(length)] = column, count
-            length += column >= 0
-            tokens += count * (column >= 0)
-
-        if length <= _SHORT_ROW:
-            _rank_sort(keys, values, length, spare_keys, spare_values)
-            keys, values = spare_keys, spare_values
-        else:
-            shift = 0
-            while len(idf) >> shift:
-                _radix_pass(keys, values, length, shift, digit_starts, spare_keys, spare_values)
-                keys, values, spare_keys, spare_values = spare_keys, spare_values, keys, values
-                shift += 8
-
-        saturation, size = k1 * (1 - b + b * tokens / average_length), 0.0
-        for i in range(length):
-            weight = float(values[i])
-            if tf == BINARY:
-                weight = 1.0
-            elif tf == SUBLINEAR:
-                weight = math.log(weight) + 1
-            elif tf == SATURATED:
-                weight /= weight + saturation
-            weight *= idf[np.uint64(keys[i])]
-            size += weight * weight if norm == L2 else abs(weight)
-            out_columns[np.uint64(written + i)], out_weights[np.uint64(written + i)] = keys[i], weight
-        finite &= size < math.inf
-        if norm != NO_NORM and size > 0:
-            size = math.sqrt(size) if norm == L2 else size
-            for i in range(length):
-                out_weights[np.uint64(written + i)] /= size
-        written += length
-        out_rows[row + 1] = written
-    return written, finite
+    while first < len(rows) - 1:
+        last = first + 1
+        while last < len(rows) - 1 and rows[last] - rows[first] < _BATCH:
+            last += 1
+        _to_columns(rows[first : last + 1], terms, counts, mapping, idf, keys, values, kept_before, out_rows[first:])
+        for row in range(first, last):
+            start, stop = out_rows[row] - out_rows[first], out_rows[row + 1] - out_rows[first]
+            columns, weights = out_columns[out_rows[row] :], out_weights[out_rows[row] :]
+            if stop - start <= _SHORT_ROW:
+                _rank_sort(keys, values, start, stop, columns, sorted_counts)
+            else:
+                _radix_sort(keys[start:stop], values[start:stop], key_bits, digit_starts, columns, sorted_counts)
+            finite &= _weigh_row(columns, sorted_counts[: stop - start], idf, tf, norm, k1, b, average_length, weights)
+        first = last
+    return out_rows[len(rows) - 1], finite

@@ -47,7 +47,7 @@ def fit_frame(frame: Any, column: str, settings: Settings) -> Model:
         for dictionary, count in shares:
             documents += count
             if dictionary:
-                counter.merge(dictionary)
+                counter.merge(*dictionary.entries())
         return vocabulary.prune(counter.dictionary(), settings, documents, shards), documents
 
     results = cluster.exchange_frame(frame.select(text_column(frame, column).alias("text")), scatter, gather)

@@ -1,18 +1,19 @@
 """Count each document's terms, and each term's documents."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.text.jit import Array, kernel, prefetch
+from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
 from tfidf_spark.text.spans import Spans, Tokens, cut_rows, from_arrow, from_strings, offsets_of, value_offsets
 from tfidf_spark.text.term_table import TermTable, grown
 
 # Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
 CHUNK_BYTES = 2**18
+_LAST_ENTRY, _DF, _TOTAL = range(3)
 
 
 class Counts(NamedTuple):
@@ -59,8 +60,13 @@ class Dictionary(NamedTuple):
     df: Array
     total: Array
 
+    def entries(self, positions: Any = slice(None)) -> tuple[Spans, Array, Array]:
+        """As `TermCounter.merge` takes them."""
+        return from_arrow(self.terms).take(positions), self.df[positions], self.total[positions]
+
     def take(self, positions: Array) -> "Dictionary":
-        return Dictionary(from_arrow(self.terms).take(positions).to_arrow(), self.df[positions], self.total[positions])
+        terms, df, total = self.entries(positions)
+        return Dictionary(terms.to_arrow(), df, total)
 
 
 def chunks(texts: pa.Array) -> Iterator[Spans]:
@@ -89,34 +95,39 @@ def chunks_of_strings(texts: Iterable[str | None]) -> Iterator[Spans]:
 class RowCounter:
     """Turns the term numbers of each document's tokens into its counts."""
 
-    def __init__(self) -> None:
-        self._last_entry = np.zeros(0, np.int64)
+    def __init__(self, tallies: bool = False) -> None:
+        # For each term its last entry and, with `tallies`, its df and total. Side by side, they cost one cache miss.
+        self.by_term = np.zeros((0, 3 if tallies else 1), np.int64)
         self._entries = 1  # above the zeros that stand for terms never seen
 
     def __call__(self, numbers: Array, token_rows: Array, terms: int) -> Counts:
         """Numbers run below `terms`; negative ones are left out."""
-        self._last_entry = grown(self._last_entry, terms)
+        self.by_term = grown(self.by_term, max(terms, 1))
         out = Counts(np.zeros(len(token_rows), np.int64), np.empty_like(numbers), np.zeros_like(numbers))
-        entries = _count_rows(numbers, token_rows, self._last_entry, self._entries, *out)
+        entries = _count_rows(numbers, token_rows, self.by_term, self._entries, *out)
         self._entries += entries
         return Counts(out.rows, out.terms[:entries].copy(), out.counts[:entries].copy())
 
 
 @kernel
 def _count_rows(
-    numbers: Array, token_rows: Array, last_entry: Array, base: int, rows: Array, terms: Array, counts: Array
+    numbers: Array, token_rows: Array, by_term: Array, base: int, rows: Array, terms: Array, counts: Array
 ) -> int:
     """Entries are numbered on from `base` across calls, so a term is new to a row if its last entry precedes it."""
-    entries = 0
+    entries, width = 0, by_term.shape[1]
     for row in range(len(token_rows) - 1):
         row_start = entries
         for token in range(token_rows[row], token_rows[row + 1]):
+            prefetch(by_term, width * max(ahead(numbers, token), 0))
             term = numbers[np.uint64(token)]
             if term >= 0:
-                last = last_entry[np.uint64(term)] - base
+                last = by_term[np.uint64(term), _LAST_ENTRY] - base
                 new = last < row_start
                 entry = last + new * (entries - last)  # not a branch, which would often be mispredicted
-                last_entry[np.uint64(term)] = entry + base
+                by_term[np.uint64(term), _LAST_ENTRY] = entry + base
+                if width > 1:
+                    by_term[np.uint64(term), _DF] += new
+                    by_term[np.uint64(term), _TOTAL] += 1
                 terms[np.uint64(entries)] = term
                 counts[np.uint64(entry)] += 1
                 entries += new
@@ -129,48 +140,35 @@ class TermCounter:
 
     def __init__(self) -> None:
         self.table = TermTable()
-        self._count_rows = RowCounter()
-        self._totals = np.zeros((0, 2), np.int64)
+        self._rows = RowCounter(tallies=True)
 
     def count(self, tokens: Tokens) -> Counts:
         numbers = self.table.add(tokens.spans)
-        return self._tally(self._count_rows(numbers, tokens.rows, self.table.size))
+        return self._rows(numbers, tokens.rows, self.table.size)
 
     def adopt(self, counts: Counts, terms: Spans) -> Counts:
         """Take in counts that were made under other numbers. Only the terms that they use enter the dictionary."""
-        used = np.zeros(terms.size, np.bool_)
-        used[counts.terms] = True
-        numbers = np.zeros(terms.size, np.int32)
-        numbers[used] = self.table.add(terms.take(used))
-        return self._tally(Counts(counts.rows, numbers[counts.terms], counts.counts))
+        df = np.bincount(counts.terms, minlength=terms.size)
+        total = np.bincount(counts.terms, counts.counts, terms.size).astype(np.int64)
+        numbers, used = np.zeros(terms.size, np.int32), df > 0
+        numbers[used] = self.merge(terms.take(used), df[used], total[used])
+        return Counts(counts.rows, numbers[counts.terms], counts.counts)
 
-    def merge(self, dictionary: Dictionary) -> Array:
+    def merge(self, terms: Spans, df: Array, total: Array) -> Array:
         """Add another dictionary to this one. Returns the numbers that its terms have here."""
-        numbers = self.table.add(from_arrow(dictionary.terms))
-        self._totals = grown(self._totals, self.table.size)
-        _add_totals(numbers, dictionary.df, dictionary.total, self._totals)
+        numbers = self.table.add(terms)
+        self._rows.by_term = grown(self._rows.by_term, self.table.size)
+        _add_totals(numbers, df, total, self._rows.by_term)
         return numbers
 
     def dictionary(self) -> Dictionary:
-        totals = self._totals[: self.table.size]
-        return Dictionary(self.table.terms.to_arrow(), totals[:, 0].copy(), totals[:, 1].copy())
-
-    def _tally(self, counts: Counts) -> Counts:
-        self._totals = grown(self._totals, self.table.size)
-        _tally(counts.terms, counts.counts, self._totals)
-        return counts
+        by_term = self._rows.by_term[: self.table.size]
+        return Dictionary(self.table.terms.to_arrow(), by_term[:, _DF].copy(), by_term[:, _TOTAL].copy())
 
 
 @kernel
-def _tally(terms: Array, counts: Array, totals: Array) -> None:
-    for entry in range(len(terms)):
-        totals[np.uint64(terms[entry]), 0] += 1
-        totals[np.uint64(terms[entry]), 1] += counts[entry]
-
-
-@kernel
-def _add_totals(terms: Array, df: Array, total: Array, totals: Array) -> None:
+def _add_totals(terms: Array, df: Array, total: Array, by_term: Array) -> None:
     for i in range(len(terms)):
-        prefetch(totals, 2 * terms[min(i + 16, len(terms) - 1)])
-        totals[terms[i], 0] += df[i]
-        totals[terms[i], 1] += total[i]
+        prefetch(by_term, 3 * ahead(terms, i))
+        by_term[terms[i], _DF] += df[i]
+        by_term[terms[i], _TOTAL] += total[i]

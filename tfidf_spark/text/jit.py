@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -15,6 +16,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
+_FALSE = ir.IntType(1)(0)
 
 # Kernels write into arrays that the caller allocates, so they need no reference counting, which is slow in loops.
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
@@ -31,6 +33,12 @@ def kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
     return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+
+
+@inlined
+def ahead(array: Array, position: int) -> Any:
+    """The item that a loop now at `position` should prefetch for."""
+    return array[np.uint64(min(position + 24, len(array) - 1))]
 
 
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
@@ -91,14 +99,14 @@ def nonzero_bits(builder: Any, pointer: Any) -> Any:
     return builder.bitcast(builder.icmp_unsigned("!=", builder.load(pointer(vector, 64), align=1), vector(None)), _I64)
 
 
-@_operation(types.int64)
-def count_below(builder: Any, pointer: Any, limit: Any) -> Any:
-    """count_below(int32s, i, limit): how many of int32s[i:i + LANES] are less than the limit."""
+@_operation(types.uint64)
+def lanes_below(builder: Any, pointer: Any, limit: Any) -> Any:
+    """lanes_below(int32s, i, limit): a bit for each of int32s[i:i + LANES], set where it is less than the limit."""
     vector = ir.VectorType(_I32, LANES)
     first = builder.insert_element(vector(None), builder.trunc(limit, _I32), _I32(0))
     limits = builder.shuffle_vector(first, first, vector(None))
     below = builder.icmp_signed("<", builder.load(pointer(vector, LANES), align=4), limits)
-    return builder.ctpop(builder.zext(builder.bitcast(below, ir.IntType(LANES)), _I64))
+    return builder.zext(builder.bitcast(below, ir.IntType(LANES)), _I64)
 
 
 def _word_operation(result: Any, generate: Callable[[Any, Any], Any]) -> Any:
@@ -108,5 +116,7 @@ def _word_operation(result: Any, generate: Callable[[Any, Any], Any]) -> Any:
     return intrinsic(typed)
 
 
-trailing_zeros = _word_operation(types.int64, lambda builder, word: builder.cttz(word, ir.IntType(1)(0)))
+trailing_zeros = _word_operation(types.int64, lambda builder, word: builder.cttz(word, _FALSE))
+count_bits = _word_operation(types.int64, lambda builder, word: builder.ctpop(word))
+bit_length = _word_operation(types.int64, lambda builder, word: builder.sub(_I64(64), builder.ctlz(word, _FALSE)))
 swap_bytes = _word_operation(types.uint64, lambda builder, word: builder.bswap(word))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.text.jit import Array, kernel, load8, store8
+from tfidf_spark.text.jit import Array, ahead, kernel, load8, prefetch, store8
 
 PADDING = 64
 
@@ -28,18 +28,22 @@ class Spans(NamedTuple):
     def packed(self, gap: int = 0) -> "Spans":
         """A copy with the strings in order, each followed by `gap` spaces."""
         offsets = offsets_of(self.ends - self.starts + gap)
-        data = np.empty(offsets[-1] + PADDING, np.uint8)
-        _pack(*self, offsets, data)
-        return Spans(data, offsets[:-1], offsets[1:] - gap)
+        return Spans(self._laid_out(offsets), offsets[:-1], offsets[1:] - gap)
 
     def to_arrow(self) -> pa.LargeBinaryArray:
-        data, starts, ends = self.packed()
-        offsets = np.append(starts, ends[-1] if self.size else 0)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(data[: offsets[-1]])]
+        """The buffer keeps its padding, so that `from_arrow` need not copy it."""
+        offsets = offsets_of(self.ends - self.starts)
+        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._laid_out(offsets))]
         return pa.Array.from_buffers(pa.large_binary(), self.size, buffers)
 
     def to_strings(self) -> list[str]:
         return decode(self.to_arrow())
+
+    def _laid_out(self, offsets: Array) -> Array:
+        data = np.empty(offsets[-1] + PADDING, np.uint8)
+        _pack(*self, offsets, data)
+        data[offsets[-1] :] = 0
+        return data
 
 
 class Tokens(NamedTuple):
@@ -52,8 +56,11 @@ class Tokens(NamedTuple):
 @kernel
 def _pack(data: Array, starts: Array, ends: Array, offsets: Array, out: Array) -> None:
     for i in range(len(starts)):
+        prefetch(data, ahead(starts, i))
         length = ends[i] - starts[i]
-        for done in range(0, length, 8):
+        store8(out, offsets[i], load8(data, starts[i]))  # most strings end here, without a branch
+        store8(out, offsets[i] + 8, load8(data, starts[i] + 8))
+        for done in range(16, length, 8):
             store8(out, offsets[i] + done, load8(data, starts[i] + done))
         out[offsets[i] + length] = 32
 
@@ -89,16 +96,17 @@ def from_strings(strings: Iterable[str]) -> Spans:
 
 
 def from_arrow(array: pa.Array) -> Spans:
-    """A padded copy of a string or binary array. A null becomes the empty string."""
+    """A string or binary array, with its bytes copied only if they lack padding. A null becomes the empty string."""
     if array.null_count:
         array = array.fill_null("")
     offsets = value_offsets(array)
     first, last = int(offsets[0]), int(offsets[-1])
-    data = np.empty(last - first + PADDING, np.uint8)
-    if last > first:
-        data[: last - first] = np.frombuffer(array.buffers()[2], np.uint8, last - first, first)
-    rebased = offsets.astype(np.int64) - first
-    return Spans(data, rebased[:-1], rebased[1:])
+    data = np.frombuffer(array.buffers()[2] or b"", np.uint8)[first : last + PADDING]
+    if len(data) < last - first + PADDING or not data.flags.writeable:  # Numba would compile again for read-only arrays
+        data = np.concatenate([data[: last - first], np.zeros(PADDING, np.uint8)])
+    if first or offsets.dtype != np.int64 or not offsets.flags.writeable:
+        offsets = np.subtract(offsets, first, dtype=np.int64)
+    return Spans(data, offsets[:-1], offsets[1:])
 
 
 def value_offsets(array: pa.Array) -> Array:

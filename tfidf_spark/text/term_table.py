@@ -9,7 +9,6 @@ from tfidf_spark.text.spans import PADDING, Spans
 _INLINE_BYTES = 15
 _LONG = np.uint64(0xFF << 56)
 _BLOCK = 256  # terms whose cache misses overlap
-_CACHED_SLOTS = 2**20
 
 
 def grown(array: Array, length: int) -> Array:
@@ -28,12 +27,22 @@ class TermTable:
     longer term they are its first bytes and a digest, and a match is confirmed against the stored bytes.
     """
 
-    def __init__(self, expected: int = 0, expected_bytes: int = 0) -> None:
+    def __init__(self, expected: int = 0) -> None:
         self.size = 0
         self._slots = np.zeros(max(1024, 1 << (2 * expected + 2 * _BLOCK).bit_length()), np.uint32)
         self._keys = np.zeros((expected + _BLOCK, 2), np.uint64)
         self._offsets = np.zeros(expected + _BLOCK + 1, np.int64)
-        self._data = np.zeros(expected_bytes + 4096, np.uint8)
+        self._data = np.zeros(4096, np.uint8)
+
+    @classmethod
+    def over(cls, terms: Spans) -> "TermTable":
+        """A table for finding terms that are distinct and lie end to end. It shares their bytes."""
+        table = cls(terms.size)
+        table.size, table._data = terms.size, terms.data
+        table._offsets[1 : terms.size + 1] = terms.ends
+        _list_keys(*terms, table._keys)
+        _rehash(table._keys[: table.size], table._slots)
+        return table
 
     @property
     def terms(self) -> Spans:
@@ -48,11 +57,11 @@ class TermTable:
         return self._number(terms, False)
 
     def _number(self, terms: Spans, insert: bool) -> Array:
-        numbers, block = np.empty(terms.size, np.int32), np.empty((_BLOCK, 3), np.uint64)
-        done = 0
+        numbers, done = np.empty(terms.size, np.int32), 0
+        scratch = np.empty((_BLOCK, 3), np.uint64), np.empty(_BLOCK, np.int64)
         while True:
             state = (self._slots, self._keys, self._offsets, self._data)
-            done, self.size = _number_terms(*terms, done, insert, *state, self.size, block, numbers)
+            done, self.size = _number_terms(*terms, done, insert, *state, self.size, *scratch, numbers)
             if done == terms.size:
                 return numbers
             self._make_room(int(terms.ends[done] - terms.starts[done]))
@@ -91,6 +100,12 @@ def _key(data: Array, start: int, length: int) -> tuple[np.uint64, np.uint64]:
     return first, low_bytes(load8(data, start + 8), max(length - 8, 0)) | np.uint64(length << 56)
 
 
+@kernel
+def _list_keys(data: Array, starts: Array, ends: Array, keys: Array) -> None:
+    for i in range(len(starts)):
+        keys[i, 0], keys[i, 1] = _key(data, starts[i], ends[i] - starts[i])
+
+
 @inlined
 def _same_bytes(data: Array, start: int, length: int, stored: Array, stored_start: int, stored_end: int) -> bool:
     """For terms of eight bytes or more."""
@@ -102,50 +117,65 @@ def _same_bytes(data: Array, start: int, length: int, stored: Array, stored_star
     return bool(load8(data, start + length - 8) == load8(stored, stored_end - 8))
 
 
+@inlined
+def _guess(
+    data: Array, starts: Array, ends: Array, slots: Array, keys: Array, block: Array, numbers: Array, unsure: Array
+) -> int:
+    """Give each term the number in its home slot, and list those for which that may be wrong. Returns how many.
+
+    No loop here branches on what it loads, so their cache misses overlap. `block` gets each term's key and home.
+    """
+    mask, count = np.uint64(len(slots) - 1), 0
+    for i in range(len(starts)):
+        first, second = _key(data, starts[i], ends[i] - starts[i])
+        block[i, 0], block[i, 1], block[i, 2] = first, second, _home(first, second, mask)
+        prefetch(slots, block[i, 2])
+    for i in range(len(starts)):
+        numbers[i] = np.int64(slots[block[i, 2]]) - 1
+        prefetch(keys, 2 * max(numbers[i], 0))
+    for i in range(len(starts)):
+        number = np.uint64(max(numbers[i], 0))
+        differs = (keys[number, 0] ^ block[i, 0]) | (keys[number, 1] ^ block[i, 1]) != 0
+        unsure[np.uint64(count)] = i
+        count += differs | (numbers[i] < 0) | (block[i, 1] >= _LONG)
+    return count
+
+
+@inlined
+def _probe(
+    data: Array, start: int, end: int, key: Array, slots: Array, keys: Array, offsets: Array, stored: Array
+) -> np.uint64:
+    """The slot that holds the term, or the free one where it belongs."""
+    slot: np.uint64 = key[2]
+    while slots[slot]:
+        number = np.int64(slots[slot]) - 1
+        if (keys[number, 0] ^ key[0]) | (keys[number, 1] ^ key[1]) == 0 and (
+            key[1] < _LONG or _same_bytes(data, start, end - start, stored, offsets[number], offsets[number + 1])
+        ):
+            break
+        slot = (slot + np.uint64(1)) & np.uint64(len(slots) - 1)
+    return slot
+
+
 @kernel
 def _number_terms(
     data: Array, starts: Array, ends: Array, done: int, insert: bool,
-    slots: Array, keys: Array, offsets: Array, stored: Array, size: int, block: Array, numbers: Array,
+    slots: Array, keys: Array, offsets: Array, stored: Array, size: int, block: Array, unsure: Array, numbers: Array,
 ) -> tuple[int, int]:  # fmt: skip
     """Number the terms from `done` on, until the table is full. Returns how far it came, and the table's size."""
-    mask = np.uint64(len(slots) - 1)
     for base in range(done, len(starts), _BLOCK):
-        count = min(_BLOCK, len(starts) - base)
-        for i in range(count):
-            term = np.uint64(base + i)
-            first, second = _key(data, starts[term], ends[term] - starts[term])
-            slot = _home(first, second, mask)
-            block[i, 0], block[i, 1], block[i, 2] = first, second, slot
-            prefetch(slots, slot)
-        if len(slots) > _CACHED_SLOTS:
-            for i in range(count):
-                prefetch(keys, 2 * (max(int(slots[block[i, 2]]), 1) - 1))
-        for i in range(count):
-            term = np.uint64(base + i)
-            first, second, slot = block[i, 0], block[i, 1], block[i, 2]
-            while slots[slot]:
-                number = np.uint64(slots[slot]) - np.uint64(1)
-                if (keys[number, 0] ^ first) | (keys[number, 1] ^ second) == 0 and (
-                    second < _LONG
-                    or _same_bytes(
-                        data,
-                        starts[term],
-                        ends[term] - starts[term],
-                        stored,
-                        offsets[number],
-                        offsets[np.int64(number) + 1],
-                    )
-                ):
-                    break
-                slot = (slot + np.uint64(1)) & mask
+        stop = base + _BLOCK
+        for i in unsure[: _guess(data, starts[base:stop], ends[base:stop], slots, keys, block, numbers[base:], unsure)]:
+            start, end = starts[base + i], ends[base + i]
+            slot = _probe(data, start, end, block[i], slots, keys, offsets, stored)
             if insert and not slots[slot]:
-                length, used = ends[term] - starts[term], offsets[size]
-                if 2 * size >= len(slots) or size == len(keys) or used + length + PADDING > len(stored):
+                used = offsets[size]
+                if 2 * size >= len(slots) or size == len(keys) or used + end - start + PADDING > len(stored):
                     return base + i, size
-                for copied in range(0, length, 8):
-                    store8(stored, used + copied, load8(data, starts[term] + copied))
-                keys[size, 0], keys[size, 1], offsets[size + 1] = first, second, used + length
+                for copied in range(0, end - start, 8):
+                    store8(stored, used + copied, load8(data, start + copied))
+                keys[size, 0], keys[size, 1], offsets[size + 1] = block[i, 0], block[i, 1], used + end - start
                 size += 1
                 slots[slot] = size
-            numbers[term] = np.int64(slots[slot]) - 1
+            numbers[base + i] = np.int64(slots[slot]) - 1
     return len(starts), size
