@@ -13,6 +13,9 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from tfidf_spark.settings import Settings
+from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.spans import from_strings
 from tfidf_spark.tuning import Tuning
 
 ROOT = Path(__file__).parents[1]
@@ -83,6 +86,12 @@ def option_sets(draw):
         {"token_pattern": r"\S*"},
     ]
     return options | draw(st.sampled_from([*words, {"analyzer": "char"}, {"analyzer": "char_wb"}]))
+
+
+def terms(texts, **options):
+    spans, rows = Analyzer(Settings().override(options)).terms(from_strings(texts))
+    strings = spans.to_strings()
+    return [strings[start:stop] for start, stop in zip(rows, rows[1:], strict=False)]
 
 
 def reference(texts, **options):

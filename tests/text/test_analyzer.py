@@ -9,17 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-from tests.support import corpora
-from tfidf_spark.settings import Settings
-from tfidf_spark.text.analyzer import Analyzer
+from tests.support import corpora, terms
 from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
-from tfidf_spark.text.spans import from_arrow, from_strings
-
-
-def terms(texts, **options):
-    spans, rows = Analyzer(Settings().override(options)).terms(from_strings(texts))
-    strings = spans.to_strings()
-    return [strings[start:stop] for start, stop in zip(rows, rows[1:], strict=False)]
+from tfidf_spark.text.spans import from_arrow
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import random
 
 import numpy as np
+import pytest
 from sklearn.utils import murmurhash3_32
 
 from tfidf_spark.text.hashing import digests, hashed_columns
@@ -30,6 +31,21 @@ def test_terms_are_numbered_by_first_appearance_while_the_table_grows():
 def test_sorting_is_by_code_point():
     terms = awkward_terms(40_000)
     assert [terms[position] for position in sort_order(from_strings(terms))] == sorted(terms)
+
+
+@pytest.mark.parametrize("runs", [1, 2, 7, 60])
+def test_sorted_runs_are_merged(runs):
+    every = awkward_terms(40_000)
+    terms = [term for run in range(runs) for term in sorted(every[run::runs])]
+    assert [terms[position] for position in sort_order(from_strings(terms))] == sorted(terms)
+
+
+def test_a_table_over_distinct_terms_finds_just_those():
+    terms = awkward_terms(20_000)
+    known = {term: number for number, term in enumerate(dict.fromkeys(terms[:10_000]))}
+    found = TermTable.over(from_strings(known)).find(from_strings(terms))
+    assert found.tolist() == [known.get(term, -1) for term in terms]
+    assert TermTable().find(from_strings([""])).tolist() == [-1]
 
 
 def test_hashed_columns_are_murmur_hashes():

@@ -2,6 +2,7 @@
 
 import gc
 import io
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -55,6 +56,7 @@ def main(command: str | None = None) -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up like Ctrl-C
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads spin at import
     gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
     status = run([*([command] if command else []), *sys.argv[1:]])
     gc.freeze()

@@ -16,7 +16,7 @@ from tfidf_spark.vectorizer import TfidfVectorizer
 def warm_up() -> Path | None:
     """Returns the class archive, if this JVM can make one."""
     texts = [f"warm up {number}" for number in range(3000)]
-    for options in ({"analyzer": "char_wb", "hash_features": 8}, {"ngram_range": (1, 2)}):
+    for options in ({"analyzer": "char_wb", "hash_features": 8}, {"ngram_range": (1, 2), "token_pattern": r"\b\w+\b"}):
         TfidfVectorizer(**options).fit_transform(texts)
     archive = class_archive()
     archive.parent.mkdir(parents=True, exist_ok=True)

@@ -13,7 +13,7 @@ from tfidf_spark.text.counting import Dictionary, TermCounter
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import from_arrow, from_strings
+from tfidf_spark.text.spans import concatenated, from_arrow, from_strings
 from tfidf_spark.text.term_table import TermTable
 
 
@@ -25,25 +25,23 @@ class Survivors(NamedTuple):
     at_quota: bool  # more of its terms might be among the `max_features` best
 
 
-def merge(dictionaries: Iterable[Dictionary]) -> Dictionary:
+def merge(dictionaries: Iterable[Dictionary], shard: int = 0, shards: int = 1) -> Dictionary:
+    """Their sum, or just the part of it that `split` would deal to one shard."""
     counter = TermCounter()
     for dictionary in dictionaries:
-        counter.merge(*dictionary.entries())
+        members = slice(None) if shards == 1 else _members(dictionary, shard, shards)
+        counter.merge(*dictionary.entries(members))
     return counter.dictionary()
 
 
 def split(dictionary: Dictionary, shards: int) -> Iterator[tuple[int, Dictionary]]:
     """Deal the terms out, so that a term always goes to the same shard."""
-    terms = from_arrow(dictionary.terms)
-    for shard, members in deal(digests(terms), shards):
-        yield shard, Dictionary(terms.take(members).to_arrow(), dictionary.df[members], dictionary.total[members])
+    for shard, members in deal(digests(from_arrow(dictionary.terms)), shards):
+        yield shard, dictionary.take(members)
 
 
-def select(dictionary: Dictionary, shard: int, shards: int) -> Dictionary:
-    """The terms that `split` deals to one shard."""
-    if shards == 1:
-        return dictionary
-    return dictionary.take(np.flatnonzero(_owners(digests(from_arrow(dictionary.terms)), shards) == shard))
+def _members(dictionary: Dictionary, shard: int, shards: int) -> Array:
+    return np.flatnonzero(_owners(digests(from_arrow(dictionary.terms)), shards) == shard)
 
 
 def _owners(hashes: Array, shards: int) -> Array:
@@ -60,7 +58,7 @@ def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
 
 
 def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1) -> Survivors:
-    """Apply every cut that one shard can decide alone."""
+    """Apply every cut that one shard can decide alone, and sort, so that the driver need only merge."""
     quota = None
     if settings.max_features and not settings.vocabulary:
         # Terms fall on shards at random, so a shard's part of the best is within ten deviations of the mean.
@@ -70,11 +68,13 @@ def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1
     # Shards are even, so one that is well over its part proves the whole too large before the driver gets any.
     if len(kept) > 1.05 * MAX_TERMS / shards + 1000 and (settings.max_features or MAX_TERMS + 1) > MAX_TERMS:
         raise too_many_terms(len(kept) * shards)
-    return Survivors(
-        shard if len(kept) == len(shard.df) else shard.take(kept),
-        len(shard.df),
-        len(kept) == quota != settings.max_features,
-    )
+    return Survivors(shard.take(_sorted(shard, kept)), len(shard.df), len(kept) == quota != settings.max_features)
+
+
+def _sorted(dictionary: Dictionary, positions: Array) -> Array:
+    """Ascending positions, put in the order of their terms."""
+    terms = from_arrow(dictionary.terms)
+    return sort_order(terms) if len(positions) == terms.size else positions[sort_order(terms.take(positions))]
 
 
 def surviving(dictionary: Dictionary, settings: Settings, documents: int) -> Array:
@@ -88,7 +88,7 @@ def surviving(dictionary: Dictionary, settings: Settings, documents: int) -> Arr
     frequency = (dictionary.df if settings.binary else dictionary.total)[kept]
     cut = np.partition(frequency, -settings.max_features)[-settings.max_features]
     above, tied = kept[frequency > cut], kept[frequency == cut]
-    first_tied = tied[sort_order(from_arrow(dictionary.terms).take(tied))[: settings.max_features - len(above)]]
+    first_tied = _sorted(dictionary, tied)[: settings.max_features - len(above)]
     return np.sort(np.concatenate([above, first_tied]))
 
 
@@ -96,7 +96,7 @@ def assemble(shards: Sequence[Survivors], settings: Settings, documents: int) ->
     """The vocabulary, in column order, from the survivors of all shards."""
     parts = [shard.dictionary for shard in shards] or [merge([])]
     candidates = Dictionary(
-        pa.concat_arrays([part.terms for part in parts]),
+        concatenated(part.terms for part in parts),
         np.concatenate([part.df for part in parts]),
         np.concatenate([part.total for part in parts]),
     )
@@ -124,9 +124,9 @@ def choose(
         raise _no_terms(settings, documents, distinct)
     if len(kept) > limit:
         raise too_many_terms(len(kept))
-    kept = kept[sort_order(from_arrow(candidates.terms).take(kept))]
+    kept = _sorted(candidates, kept)
     columns = np.full(len(candidates.df), -1, np.int32)
-    columns[kept] = np.arange(len(kept))
+    columns[kept] = np.arange(len(kept), dtype=np.int32)
     return candidates.take(kept), columns
 
 

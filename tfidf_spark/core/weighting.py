@@ -57,12 +57,16 @@ def formula_of(settings: Settings, average_length: float) -> Formula:
 
 
 def inverse_document_frequency(df: Array, documents: int, settings: Settings) -> Array:
-    idf: Array = np.ones(len(df))
+    idf: Array
     if settings.weighting == "bm25":
         idf = np.log(1 + (documents - df + 0.5) / (df + 0.5))
-    elif settings.use_idf:
+    elif not settings.use_idf:
+        idf = np.ones(len(df))
+    else:
         with np.errstate(divide="ignore"):  # unsmoothed, a given term that no document has is infinite
-            idf = np.log((documents + settings.smooth_idf) / (df + float(settings.smooth_idf))) + 1
+            idf = df + float(settings.smooth_idf)
+            np.log(np.divide(documents + settings.smooth_idf, idf, out=idf), out=idf)
+            idf += 1
     return idf
 
 

@@ -17,8 +17,9 @@ from tfidf_spark.core.top_k import Best, Ranking
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.filesystems import is_local
-from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, single_list
+from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.version import Version
+from tfidf_spark.text.arrays import arrow_column, single_list
 from tfidf_spark.text.counting import stack
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.spans import offsets_of

@@ -4,6 +4,7 @@ import contextlib
 import math
 import os
 import pickle
+import tempfile
 import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ import pyarrow as pa
 from tfidf_spark.progress import Progress
 from tfidf_spark.spark.failures import in_task, on_driver
 from tfidf_spark.spark.jvm import Launch
+from tfidf_spark.spark.parcels import Parcel, pack
 from tfidf_spark.spark.session import running_session, spark_context
 
 Item = TypeVar("Item")
@@ -23,19 +25,19 @@ Value = TypeVar("Value")
 Result = TypeVar("Result")
 Batches = Iterator[pa.RecordBatch]
 
-_PICKLED = "key long, value binary"
+_ROW = "key long, value binary"
 
 
 class Shared(Generic[Value]):
     """A broadcast value. Spark Connect has no broadcasts; there it travels in the closure."""
 
-    def __init__(self, value: Value, context: Any) -> None:
-        self._broadcast = context and context.broadcast(value)
+    def __init__(self, value: Value, context: Any, folder: str | None = None) -> None:
+        self._broadcast = context and context.broadcast(pack(value, folder))
         self._value = None if context else value
 
     @property
     def value(self) -> Value:
-        return self._broadcast.value if self._broadcast else self._value  # type: ignore[return-value]
+        return self._broadcast.value.value if self._broadcast else self._value  # type: ignore[return-value]
 
     def release(self) -> None:
         if self._broadcast:
@@ -67,22 +69,24 @@ class Cluster:
 
     @property
     def cores(self) -> int:
-        if self.context and self.context.master.startswith("local"):
+        if self._is_local:
             return int(self.context.defaultParallelism)
         # Executors may not have registered yet.
         return max(self.context.defaultParallelism if self.context else 0, os.cpu_count() or 1, 8)
 
     def share(self, value: Value) -> Shared[Value]:
-        return Shared(value, self.context)
+        """For as long as Spark runs."""
+        return Shared(value, self.context, self._local_folder)
 
     @contextlib.contextmanager
     def sharing(self, value: Value) -> Iterator[Shared[Value]]:
-        shared = self.share(value)
-        try:
-            yield shared
-        finally:
-            with contextlib.suppress(Exception):  # Spark itself may be what failed
-                shared.release()
+        with self._parcel_folder() as folder:
+            shared = Shared(value, self.context, folder)
+            try:
+                yield shared
+            finally:
+                with contextlib.suppress(Exception):  # Spark itself may be what failed
+                    shared.release()
 
     def map(self, task: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """One task for each item. Results keep the order of the items."""
@@ -90,12 +94,13 @@ class Cluster:
             return []
         if not self.context:
             return self.map_frame(self._numbers(len(items)), lambda batches: task(items[_number(batches)]))
+        with self._parcel_folder() as folder:
 
-        def run(item: Item) -> Result:
-            with in_task():
-                return task(item)
+            def run(item: Item) -> Parcel[Result]:
+                with in_task():
+                    return pack(task(item), folder)
 
-        return self._collect(self.context.parallelize(items, len(items)).map(run))
+            return self._collect(self.context.parallelize(items, len(items)).map(run))
 
     def exchange(
         self,
@@ -112,27 +117,30 @@ class Cluster:
                 self._numbers(len(items)), lambda batches: scatter(items[_number(batches)]), gather
             )
 
-        def scattered(item: Item) -> Iterator[tuple[int, Value]]:
-            with in_task():
-                yield from scatter(item)
+        with self._parcel_folder() as folder:
 
-        def gathered(shard: int, pairs: Iterable[tuple[int, Value]]) -> list[Result]:
-            with in_task():
-                return [gather(shard, (value for _, value in pairs))]
+            def scattered(item: Item) -> Iterator[tuple[int, Parcel[Value]]]:
+                with in_task():
+                    yield from ((shard, pack(value, folder)) for shard, value in scatter(item))
 
-        pairs = self.context.parallelize(items, len(items)).flatMap(scattered)
-        return self._collect(pairs.partitionBy(shards, int).mapPartitionsWithIndex(gathered))
+            def gathered(shard: int, pairs: Iterable[tuple[int, Parcel[Value]]]) -> list[Parcel[Result]]:
+                with in_task():
+                    return [pack(gather(shard, (parcel.value for _, parcel in pairs)), folder)]
+
+            pairs = self.context.parallelize(items, len(items)).flatMap(scattered)
+            return self._collect(pairs.partitionBy(shards, int).mapPartitionsWithIndex(gathered))
 
     def map_frame(self, frame: Any, task: Callable[[Batches], Result]) -> list[Result]:
         """One task for each partition of a DataFrame, in order."""
+        with self._parcel_folder() as folder:
 
-        def run(batches: Batches) -> Batches:
-            from pyspark import TaskContext
+            def run(batches: Batches) -> Batches:
+                from pyspark import TaskContext
 
-            with in_task():
-                yield _pickled(TaskContext._getOrCreate().partitionId(), task(batches))
+                with in_task():
+                    yield _to_row(TaskContext._getOrCreate().partitionId(), task(batches), folder)
 
-        return _collect_pickled(frame.mapInArrow(run, _PICKLED))
+            return _collect_rows(frame.mapInArrow(run, _ROW))
 
     def exchange_frame(
         self,
@@ -140,25 +148,46 @@ class Cluster:
         scatter: Callable[[Batches], Iterable[tuple[int, Value]]],
         gather: Callable[[int, Iterable[Value]], Result],
     ) -> list[Result]:
-        def scattered(batches: Batches) -> Batches:
-            with in_task():
-                yield from (_pickled(shard, value) for shard, value in scatter(batches))
+        with self._parcel_folder() as folder:
 
-        def gathered(batches: Batches) -> Batches:
-            pairs = ((key.as_py(), value) for batch in batches for key, value in zip(*batch.columns, strict=True))
-            with in_task():
-                for shard, group in groupby(pairs, lambda pair: pair[0]):
-                    yield _pickled(shard, gather(shard, (pickle.loads(value.as_buffer()) for _, value in group)))
+            def scattered(batches: Batches) -> Batches:
+                with in_task():
+                    yield from (_to_row(shard, value, folder) for shard, value in scatter(batches))
 
-        shuffled = frame.mapInArrow(scattered, _PICKLED).repartition("key").sortWithinPartitions("key")
-        return _collect_pickled(shuffled.mapInArrow(gathered, _PICKLED))
+            def gathered(batches: Batches) -> Batches:
+                pairs = ((key.as_py(), value) for batch in batches for key, value in zip(*batch.columns, strict=True))
+                with in_task():
+                    for shard, group in groupby(pairs, lambda pair: pair[0]):
+                        values = (pickle.loads(value.as_buffer()).value for _, value in group)
+                        yield _to_row(shard, gather(shard, values), folder)
+
+            shuffled = frame.mapInArrow(scattered, _ROW).repartition("key").sortWithinPartitions("key")
+            return _collect_rows(shuffled.mapInArrow(gathered, _ROW))
+
+    @cached_property
+    def _local_folder(self) -> str | None:
+        """A folder that all workers see and that Spark deletes when it ends. None if they are on other machines."""
+        if not self._is_local or self.context.getConf().get("spark.io.encryption.enabled", "").lower() == "true":
+            return None
+        from pyspark import SparkFiles
+
+        return SparkFiles.getRootDirectory()
+
+    def _parcel_folder(self) -> contextlib.AbstractContextManager[str | None]:
+        if not self._local_folder:
+            return contextlib.nullcontext()
+        return tempfile.TemporaryDirectory(dir=self._local_folder, ignore_cleanup_errors=True)
+
+    @property
+    def _is_local(self) -> bool:
+        return bool(self.context and self.context.master.startswith("local"))
 
     def _numbers(self, count: int) -> Any:
         return self.session.range(0, count, 1, count)
 
     def _collect(self, rdd: Any) -> list[Any]:
         with on_driver(), self._watching():
-            return list(rdd.collect())
+            return [parcel.value for parcel in rdd.collect()]
 
     @contextlib.contextmanager
     def _watching(self) -> Iterator[None]:
@@ -204,12 +233,11 @@ def _number(batches: Batches) -> int:
     return int(batch.column(0)[0].as_py())
 
 
-def _pickled(key: int, value: Any) -> pa.RecordBatch:
-    return pa.record_batch(
-        [pa.array([key], pa.int64()), pa.array([pickle.dumps(value, 5)], pa.binary())], ["key", "value"]
-    )
+def _to_row(key: int, value: Any, folder: str | None) -> pa.RecordBatch:
+    columns = [pa.array([key], pa.int64()), pa.array([pickle.dumps(pack(value, folder), 5)], pa.binary())]
+    return pa.record_batch(columns, ["key", "value"])
 
 
-def _collect_pickled(frame: Any) -> list[Any]:
+def _collect_rows(frame: Any) -> list[Any]:
     with on_driver():
-        return [pickle.loads(row.value) for row in sorted(frame.collect(), key=lambda row: row.key)]
+        return [pickle.loads(row.value).value for row in sorted(frame.collect(), key=lambda row: row.key)]

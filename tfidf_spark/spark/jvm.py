@@ -29,11 +29,13 @@ class Launch:
 
 def start_jvm(conf: Mapping[str, str], launch: Launch) -> Any:
     from pyspark import SparkConf
+    from pyspark.find_spark_home import _find_spark_home
     from pyspark.java_gateway import launch_gateway
 
     archive = class_archive()
     # The user's own variables outrank these, and --conf outranks both.
     environment = {"SPARK_DRIVER_MEMORY": "4g", "SPARK_LAUNCHER_OPTS": _SCHEDULER_OPTIONS}
+    environment["SPARK_HOME"] = _find_spark_home()  # or Spark's script starts another Python to find it
     only_schedules = conf.get("spark.master", "local").startswith("local") and not launch.reads_tables
     if launch.quiet and only_schedules and "spark.driver.extraJavaOptions" not in conf:
         classes = (

@@ -15,11 +15,12 @@ from tfidf_spark.query.index import Index
 from tfidf_spark.readers.columns import listed
 from tfidf_spark.spark.cluster import Cluster, Shared, in_groups
 from tfidf_spark.store.changes import value_keys
-from tfidf_spark.store.files import Workspace, arrow_column
+from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
+from tfidf_spark.text.arrays import arrow_column
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning

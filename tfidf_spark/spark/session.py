@@ -9,8 +9,6 @@ from typing import Any
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.spark.jvm import Launch, start_jvm
-from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import from_strings
 
 _DEFAULTS = {
     "spark.app.name": "tfidf-spark",
@@ -49,7 +47,7 @@ def spark_context(launch: Launch) -> Any:
     wanted = dict(launch.conf) | ({"spark.master": launch.master} if launch.master else {})
     ours = not SparkContext._gateway and "PYSPARK_GATEWAY_PORT" not in os.environ
     with ThreadPoolExecutor(1) as meanwhile:
-        meanwhile.submit(_load_libraries)
+        meanwhile.submit(importlib.import_module, "pandas")  # pyspark does so at its first call to the JVM
         SparkContext._ensure_initialized(gateway=start_jvm(wanted, launch) if ours else None)
     conf = SparkConf()
     local = conf.get("spark.master", wanted.get("spark.master", "local")).startswith("local")
@@ -80,12 +78,6 @@ def stop_spark() -> None:
     context = pyspark and pyspark.SparkContext._active_spark_context
     if context and not context.master.startswith("local"):
         context.stop()
-
-
-def _load_libraries() -> None:
-    """What the driver would otherwise load later, while the cluster waits."""
-    sort_order(from_strings(["a", "b"]))
-    importlib.import_module("pandas")
 
 
 def _has_hive() -> bool:

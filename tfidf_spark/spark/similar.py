@@ -17,11 +17,11 @@ from tfidf_spark.query.index import Index
 from tfidf_spark.spark.cluster import Cluster, in_groups
 from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.transform import open_other_documents, vectorize
-from tfidf_spark.store.files import arrow_column
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
+from tfidf_spark.text.arrays import arrow_column
 from tfidf_spark.text.counting import slice_rows, stack
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.spans import offsets_of

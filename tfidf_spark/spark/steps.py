@@ -69,7 +69,7 @@ class Steps:
 
         def read_directly(shard: int) -> vocabulary.Survivors:
             dictionaries = (segment.read_dictionary(folder) for segment in segments)
-            return gather(shard, (vocabulary.select(dictionary, shard, shards) for dictionary in dictionaries))
+            return vocabulary.prune(vocabulary.merge(dictionaries, shard, shards), settings, documents, shards)
 
         def gather(_: int, dictionaries: Iterable[Dictionary]) -> vocabulary.Survivors:
             return vocabulary.prune(vocabulary.merge(dictionaries), settings, documents, shards)

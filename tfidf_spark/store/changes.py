@@ -12,12 +12,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.core.vocabulary import deal
-from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column
+from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.schemas import common_type, conform, output_schema
 from tfidf_spark.store.segments import Segment
+from tfidf_spark.text.arrays import arrow_column, numpy_column
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import PADDING, Spans, from_arrow, from_bytes, from_strings
+from tfidf_spark.text.spans import PADDING, Spans, from_arrow, from_bytes, text_column
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 
@@ -73,9 +74,7 @@ class Comparison:
         else:
             ids, kinds, more_repeats, example = _differences(ids, parts)
         counts = {kind: int(np.count_nonzero(kinds == number)) for number, kind in enumerate(KINDS)}
-        names = pa.DictionaryArray.from_arrays(
-            arrow_column(kinds), from_strings(KINDS).to_arrow().view(pa.large_string())
-        )
+        names = pa.DictionaryArray.from_arrays(arrow_column(kinds), text_column(KINDS))
         changes = pa.Table.from_arrays([ids, names], ["id", "change"])
         if not self.name_removed:
             changes = changes.take(arrow_column(np.flatnonzero(kinds != KINDS.index("removed"))))

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -96,19 +95,3 @@ class Workspace:
 
 def open_parquet_writer(path: str, schema: pa.Schema, **options: Any) -> pq.ParquetWriter:
     return pq.ParquetWriter(path, schema, write_page_checksum=True, **({"use_dictionary": False} | options))
-
-
-def arrow_column(values: Any) -> pa.Array:
-    """A NumPy array as an Arrow array. `pa.array` would import pandas into every worker."""
-    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
-
-
-def single_list(values: Any) -> pa.Array:
-    """A NumPy array as one row, so that arrays of different lengths can share a table."""
-    return pa.LargeListArray.from_arrays(arrow_column(np.array([0, len(values)])), arrow_column(values))
-
-
-def numpy_column(column: pa.Array | pa.ChunkedArray) -> Any:
-    """A writable copy of a numeric column without nulls."""
-    array = column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column
-    return np.from_dlpack(array).copy()

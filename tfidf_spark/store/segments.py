@@ -15,11 +15,12 @@ import pyarrow.compute as pc
 from tfidf_spark.errors import UserError
 from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import Settings
-from tfidf_spark.store.files import StoredFile, arrow_column, numpy_column, single_list
+from tfidf_spark.store.files import StoredFile
 from tfidf_spark.text import segmenters
+from tfidf_spark.text.arrays import arrow_column, numpy_column, single_list
 from tfidf_spark.text.counting import Counts, Dictionary
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import offsets_of
+from tfidf_spark.text.spans import offsets_of, text_column
 
 # A row is a block of documents. Nearly all counts fit a byte; 255 stands for the next of `large_counts`.
 COUNTS_SCHEMA = pa.schema(
@@ -172,12 +173,8 @@ def analysis_stamp(settings: Settings) -> str:
 
 def _numbered_ids(pieces: Sequence[Piece]) -> pa.Array:
     lengths = [piece.rows for piece in pieces]
-    rows = np.arange(sum(lengths)) + np.repeat(
-        [piece.first_row + 1 for piece in pieces] - offsets_of(lengths)[:-1], lengths
-    )
-    sources = pa.array([piece.source for piece in pieces], pa.large_string()).take(
-        np.repeat(np.arange(len(pieces)), lengths)
-    )
-    return pc.binary_join_element_wise(
-        sources, arrow_column(rows).cast(pa.large_string()), pa.scalar(":", pa.large_string())
-    )
+    owners = np.repeat(np.arange(len(pieces)), lengths)
+    first_numbers = np.array([piece.first_row + 1 for piece in pieces])
+    rows = arrow_column(np.arange(len(owners)) + (first_numbers - offsets_of(lengths)[:-1])[owners])
+    sources = text_column(piece.source for piece in pieces).take(arrow_column(owners))
+    return pc.binary_join_element_wise(sources, rows.cast(pa.large_string()), text_column([":"])[0])

@@ -9,9 +9,10 @@ import pyarrow.parquet as pq
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.filesystems import Folder
-from tfidf_spark.store.files import StoredFile, Workspace, arrow_column, numpy_column, open_parquet_writer
+from tfidf_spark.store.files import StoredFile, Workspace, open_parquet_writer
 from tfidf_spark.store.schemas import VECTOR, conform, with_spark_schema
 from tfidf_spark.store.segments import Segment, VectorFile
+from tfidf_spark.text.arrays import arrow_column, numpy_column
 
 
 def write_vectors(

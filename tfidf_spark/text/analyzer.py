@@ -1,9 +1,5 @@
 """Documents to terms, as the analysis options say."""
 
-import re
-from collections.abc import Iterable
-from itertools import chain
-
 import numpy as np
 
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
@@ -11,16 +7,12 @@ from tfidf_spark.text import segmenters
 from tfidf_spark.text.folding import Folding, fold
 from tfidf_spark.text.hashing import hashed_columns
 from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
-from tfidf_spark.text.spans import Spans, Tokens, from_bytes, from_strings, offsets_of
+from tfidf_spark.text.patterns import matches
+from tfidf_spark.text.spans import Spans, Tokens, from_bytes, from_strings, tokens_from_lists
 from tfidf_spark.text.term_table import TermTable, grown
 from tfidf_spark.text.words import words
 
 _MOST_REMEMBERED_WORDS = 2_000_000
-
-
-def tokens_from_lists(documents: Iterable[Iterable[str]]) -> Tokens:
-    lists = [list(tokens) for tokens in documents]
-    return Tokens(from_strings(chain.from_iterable(lists)), offsets_of([len(tokens) for tokens in lists]))
 
 
 class Analyzer:
@@ -62,12 +54,9 @@ class Analyzer:
             # Folding comes second: stripping accents would take Hangul and kana apart before they were read.
             tokens = tokens_from_lists(map(segmenters.segmenter(settings.tokenizer), documents.to_strings()))
             folded = fold(tokens.spans, self._folding).documents
-            kept = folded.ends > folded.starts
-            return Tokens(folded.take(kept), offsets_of(kept)[tokens.rows])
+            return Tokens(folded, tokens.rows).where(folded.ends > folded.starts)
         text = fold(documents, self._folding)
-        if settings.token_pattern == DEFAULT_TOKEN_PATTERN:
-            return words(text)
-        return tokens_from_lists(map(re.compile(settings.token_pattern).findall, text.documents.to_strings()))
+        return words(text) if settings.token_pattern == DEFAULT_TOKEN_PATTERN else matches(text, settings.token_pattern)
 
 
 class _WordFilter:
@@ -91,15 +80,14 @@ class _WordFilter:
     def __call__(self, tokens: Tokens) -> Tokens:
         known = self._words.size
         numbers = self._words.add(tokens.spans) if self._stemmer else self._words.find(tokens.spans)
-        kept = np.flatnonzero((numbers < 0) | (numbers >= self._stop_words))
-        rows = np.searchsorted(kept, tokens.rows)
         if not self._stemmer:
-            return Tokens(tokens.spans.take(kept), rows)
+            return tokens.where(numbers < 0)
         if self._words.size > known:
             stems = self._stemmer.stemWords(self._words.terms.take(slice(known, None)).to_strings())
             self._stem_of = grown(self._stem_of, self._words.size)
             self._stem_of[known : self._words.size] = self._stems.add(from_strings(stems))
-        return Tokens(self._stems.terms.take(self._stem_of[numbers[kept]]), rows)
+        kept = np.flatnonzero(numbers >= self._stop_words)
+        return Tokens(self._stems.terms.take(self._stem_of[numbers[kept]]), np.searchsorted(kept, tokens.rows))
 
 
 class TermsOf:

@@ -65,8 +65,7 @@ class Dictionary(NamedTuple):
         return from_arrow(self.terms).take(positions), self.df[positions], self.total[positions]
 
     def take(self, positions: Array) -> "Dictionary":
-        terms, df, total = self.entries(positions)
-        return Dictionary(terms.to_arrow(), df, total)
+        return Dictionary(from_arrow(self.terms).to_arrow(positions), self.df[positions], self.total[positions])
 
 
 def chunks(texts: pa.Array) -> Iterator[Spans]:

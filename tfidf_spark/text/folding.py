@@ -14,6 +14,7 @@ import numpy as np
 
 from tfidf_spark.text.jit import Array, inlined, kernel, load8, store8, trailing_zeros
 from tfidf_spark.text.spans import PADDING, Spans, from_strings
+from tfidf_spark.text.utf8 import decode
 
 WORD, SPACE = 1, 2
 _MOST_BYTES = 7  # of a folded character in the table; the eighth byte of an entry is its status
@@ -156,17 +157,6 @@ def _lower_ascii(word: np.uint64) -> np.uint64:
     return word | (capitals >> np.uint64(2))
 
 
-@inlined
-def _decode(word: np.int64) -> tuple[np.int64, int]:
-    """The code point and byte length of the non-ASCII character that a little-endian word starts with."""
-    lead, second, third = word & 0xFF, (word >> 8) & 0x3F, (word >> 16) & 0x3F
-    if lead < 0xE0:
-        return (lead & 0x1F) << 6 | second, 2
-    if lead < 0xF0:
-        return (lead & 0x0F) << 12 | second << 6 | third, 3
-    return (lead & 0x07) << 18 | second << 12 | third << 6 | (word >> 24) & 0x3F, 4
-
-
 @kernel
 def _fold(
     data: Array, starts: Array, ends: Array, first_row: int, lowercase: bool, entries: Array,
@@ -190,7 +180,7 @@ def _fold(
                 read += trailing_zeros(high) >> 3
                 written += trailing_zeros(high) >> 3
             else:
-                code, width = _decode(np.int64(word))
+                code, width = decode(np.int64(word))
                 entry = entries[np.uint64(code), 0]
                 status = np.int64(entry >> np.uint64(56))
                 if status == _UNKNOWN:

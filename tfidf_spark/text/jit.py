@@ -1,5 +1,6 @@
 """The kernel decorator, and the few machine operations that Numba has no name for."""
 
+import contextlib
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -8,6 +9,7 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -22,12 +24,23 @@ _FALSE = ir.IntType(1)(0)
 _OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 
+class _QuickCache(FunctionCache):  # type: ignore[misc]
+    """Before it loads anything, Numba's cache sets up the whole compiler and imports SciPy, for a quarter of a second.
+
+    That is for its runtime library, which our kernels do not use.
+    """
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(signature, context)
+
+
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
-    try:
-        return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except (RuntimeError, OSError):  # no writable folder for the cache, as in a read-only container
-        return cast(Function, numba.njit(**_OPTIONS)(function))
+    compiled = numba.njit(**_OPTIONS)(function)
+    with contextlib.suppress(RuntimeError, OSError):  # no writable folder for the cache, as in a read-only container
+        compiled._cache = _QuickCache(function)
+    return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
@@ -93,20 +106,23 @@ def prefetch(builder: Any, pointer: Any) -> None:
 
 
 @_operation(types.uint64)
-def nonzero_bits(builder: Any, pointer: Any) -> Any:
-    """nonzero_bits(bytes, i): a bit for each of bytes[i:i + 64], set where it is not zero."""
-    vector = ir.VectorType(_I8, 64)
-    return builder.bitcast(builder.icmp_unsigned("!=", builder.load(pointer(vector, 64), align=1), vector(None)), _I64)
+def bytes_above(builder: Any, pointer: Any, limit: Any) -> Any:
+    """bytes_above(bytes, i, limit): a bit for each of bytes[i:i + 64], set where it is more than the limit."""
+    return _compare_lanes(builder, pointer, _I8, 64, ">", limit)
 
 
 @_operation(types.uint64)
 def lanes_below(builder: Any, pointer: Any, limit: Any) -> Any:
     """lanes_below(int32s, i, limit): a bit for each of int32s[i:i + LANES], set where it is less than the limit."""
-    vector = ir.VectorType(_I32, LANES)
-    first = builder.insert_element(vector(None), builder.trunc(limit, _I32), _I32(0))
-    limits = builder.shuffle_vector(first, first, vector(None))
-    below = builder.icmp_signed("<", builder.load(pointer(vector, LANES), align=4), limits)
-    return builder.zext(builder.bitcast(below, ir.IntType(LANES)), _I64)
+    return _compare_lanes(builder, pointer, _I32, LANES, "<", limit)
+
+
+def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: str, limit: Any) -> Any:
+    vector = ir.VectorType(item, lanes)
+    first = builder.insert_element(vector(None), builder.trunc(limit, item), _I32(0))
+    limits = builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+    results = builder.icmp_unsigned(operator, builder.load(pointer(vector, lanes), align=1), limits)
+    return builder.zext(builder.bitcast(results, ir.IntType(lanes)), _I64)
 
 
 def _word_operation(result: Any, generate: Callable[[Any, Any], Any]) -> Any:

@@ -5,11 +5,13 @@ import numpy as np
 from tfidf_spark.text.folding import SPACE, Folded
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.spans import PADDING, Spans, Tokens, offsets_of
+from tfidf_spark.text.utf8 import width
 from tfidf_spark.text.words import split_on_space
 
 
 def word_ngrams(tokens: Tokens, ngram_range: tuple[int, int]) -> Tokens:
-    return _ngrams(Tokens(tokens.spans.packed(gap=1), tokens.rows), ngram_range)
+    data, offsets = tokens.spans.packed(gap=1)
+    return _ngrams(Tokens(Spans(data, offsets[:-1], offsets[1:] - 1), tokens.rows), ngram_range)
 
 
 def char_ngrams(folded: Folded, ngram_range: tuple[int, int]) -> Tokens:
@@ -70,8 +72,7 @@ def _list_characters(
             out[written], edges[count] = 32, written
             written, count = written + 1, count + 1
         while read < end:
-            lead = data[read]
-            after = read + 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
+            after = read + width(data[read])
             edges[count] = written
             count += 1
             if classes[read] == SPACE and after < end and classes[after] == SPACE:

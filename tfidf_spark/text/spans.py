@@ -1,6 +1,7 @@
 """Strings as ranges of one byte buffer: the form in which kernels see documents, tokens and terms."""
 
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from tfidf_spark.text.jit import Array, ahead, kernel, load8, prefetch, store8
 
 PADDING = 64
+_EVERY = np.zeros(0, np.int64)  # as a selection
 
 
 class Spans(NamedTuple):
@@ -25,25 +27,22 @@ class Spans(NamedTuple):
     def take(self, selection: Any) -> "Spans":
         return Spans(self.data, self.starts[selection], self.ends[selection])
 
-    def packed(self, gap: int = 0) -> "Spans":
-        """A copy with the strings in order, each followed by `gap` spaces."""
-        offsets = offsets_of(self.ends - self.starts + gap)
-        return Spans(self._laid_out(offsets), offsets[:-1], offsets[1:] - gap)
+    def packed(self, gap: int = 0, selection: Array = _EVERY) -> tuple[Array, Array]:
+        """The bytes of the selected strings in order, each followed by `gap` spaces, and their offsets."""
+        offsets = np.empty((self.size if selection is _EVERY else len(selection)) + 1, np.int64)
+        _list_offsets(self.starts, self.ends, selection, gap, offsets)
+        data = np.empty(offsets[-1] + PADDING, np.uint8)
+        _pack(*self, selection, offsets, data)
+        data[offsets[-1] :] = 0
+        return data, offsets
 
-    def to_arrow(self) -> pa.LargeBinaryArray:
+    def to_arrow(self, selection: Array = _EVERY) -> pa.LargeBinaryArray:
         """The buffer keeps its padding, so that `from_arrow` need not copy it."""
-        offsets = offsets_of(self.ends - self.starts)
-        buffers = [None, pa.py_buffer(offsets), pa.py_buffer(self._laid_out(offsets))]
-        return pa.Array.from_buffers(pa.large_binary(), self.size, buffers)
+        data, offsets = map(pa.py_buffer, self.packed(0, selection))
+        return pa.Array.from_buffers(pa.large_binary(), offsets.size // 8 - 1, [None, offsets, data])
 
     def to_strings(self) -> list[str]:
         return decode(self.to_arrow())
-
-    def _laid_out(self, offsets: Array) -> Array:
-        data = np.empty(offsets[-1] + PADDING, np.uint8)
-        _pack(*self, offsets, data)
-        data[offsets[-1] :] = 0
-        return data
 
 
 class Tokens(NamedTuple):
@@ -52,16 +51,32 @@ class Tokens(NamedTuple):
     spans: Spans
     rows: Array
 
+    def where(self, kept: Array) -> "Tokens":
+        positions = np.flatnonzero(kept)
+        return Tokens(self.spans.take(positions), np.searchsorted(positions, self.rows))
+
 
 @kernel
-def _pack(data: Array, starts: Array, ends: Array, offsets: Array, out: Array) -> None:
-    for i in range(len(starts)):
-        prefetch(data, ahead(starts, i))
-        length = ends[i] - starts[i]
-        store8(out, offsets[i], load8(data, starts[i]))  # most strings end here, without a branch
-        store8(out, offsets[i] + 8, load8(data, starts[i] + 8))
+def _list_offsets(starts: Array, ends: Array, selection: Array, gap: int, offsets: Array) -> None:
+    total = offsets[0] = 0
+    for i in range(len(offsets) - 1):
+        string = np.uint64(selection[i] if len(selection) else i)
+        total += ends[string] - starts[string] + gap
+        offsets[i + 1] = total
+
+
+@kernel
+def _pack(data: Array, starts: Array, ends: Array, selection: Array, offsets: Array, out: Array) -> None:
+    for i in range(len(offsets) - 1):
+        if len(selection):
+            prefetch(data, starts[ahead(selection, i)])
+            prefetch(starts, ahead(selection, i + 24))
+        string = np.uint64(selection[i] if len(selection) else i)
+        start, length = starts[string], ends[string] - starts[string]
+        store8(out, offsets[i], load8(data, start))
+        store8(out, offsets[i] + 8, load8(data, start + 8))  # most strings end here, without a branch
         for done in range(16, length, 8):
-            store8(out, offsets[i] + done, load8(data, starts[i] + done))
+            store8(out, offsets[i] + done, load8(data, start + done))
         out[offsets[i] + length] = 32
 
 
@@ -95,6 +110,21 @@ def from_strings(strings: Iterable[str]) -> Spans:
     return Spans(np.frombuffer(bytearray().join(encoded), np.uint8), offsets[:-1], offsets[1:])
 
 
+def tokens_from_lists(documents: Iterable[Iterable[str]]) -> Tokens:
+    """Tokens are many and short, so they are encoded together."""
+    lists = [tokens if isinstance(tokens, list) else list(tokens) for tokens in documents]
+    tokens = list(chain.from_iterable(lists))
+    data = from_strings(["".join(tokens)]).data
+    offsets = offsets_of(np.fromiter(map(len, tokens), np.int64, len(tokens)))
+    if offsets[-1] + PADDING < len(data):  # from characters to bytes
+        offsets = np.flatnonzero(data & 0xC0 != 0x80)[offsets]
+    return Tokens(Spans(data, offsets[:-1], offsets[1:]), offsets_of([len(tokens) for tokens in lists]))
+
+
+def text_column(strings: Iterable[str]) -> pa.LargeStringArray:
+    return from_strings(strings).to_arrow().view(pa.large_string())
+
+
 def from_arrow(array: pa.Array) -> Spans:
     """A string or binary array, with its bytes copied only if they lack padding. A null becomes the empty string."""
     if array.null_count:
@@ -107,6 +137,11 @@ def from_arrow(array: pa.Array) -> Spans:
     if first or offsets.dtype != np.int64 or not offsets.flags.writeable:
         offsets = np.subtract(offsets, first, dtype=np.int64)
     return Spans(data, offsets[:-1], offsets[1:])
+
+
+def concatenated(arrays: Iterable[pa.LargeBinaryArray]) -> pa.LargeBinaryArray:
+    """With padding, as from `Spans.to_arrow`."""
+    return pa.concat_arrays([*arrays, from_strings([" " * PADDING]).to_arrow()])[:-1]
 
 
 def value_offsets(array: pa.Array) -> Array:

@@ -3,28 +3,30 @@
 import numpy as np
 
 from tfidf_spark.text.folding import SPACE, WORD, Folded
-from tfidf_spark.text.jit import Array, kernel, nonzero_bits, trailing_zeros
+from tfidf_spark.text.jit import Array, bytes_above, kernel, trailing_zeros
 from tfidf_spark.text.spans import PADDING, Spans, Tokens
+from tfidf_spark.text.utf8 import width
 
 
 def words(folded: Folded) -> Tokens:
     r"""Runs of two or more word characters: the matches of `\b\w\w+\b`."""
-    return _runs(folded.documents, folded.classes & WORD, False)
+    return runs(folded.documents, folded.classes & WORD, keep_single=False)
 
 
 def split_on_space(folded: Folded) -> Tokens:
     """The result of `str.split()`."""
     inside = ~folded.classes & SPACE
     inside[-PADDING:] = 0
-    return _runs(folded.documents, inside, True)
+    return runs(folded.documents, inside, keep_single=True)
 
 
-def _runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
+def runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
+    """The runs of bytes that are `inside`; those of one character only with `keep_single`."""
     edges = np.empty(len(inside), np.uint32)
-    runs = _list_edges(inside, edges) // 2
-    starts, ends = np.empty(runs, np.int64), np.empty(runs, np.int64)
+    count = _list_edges(inside, edges) // 2
+    starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)
     rows = np.zeros(documents.size + 1, np.int64)
-    kept = _pair_edges(documents.data, documents.ends, edges[: 2 * runs], keep_single, starts, ends, rows)
+    kept = _pair_edges(documents.data, documents.ends, edges[: 2 * count], keep_single, starts, ends, rows)
     return Tokens(Spans(documents.data, starts[:kept], ends[:kept]), rows)
 
 
@@ -33,7 +35,7 @@ def _list_edges(inside: Array, edges: Array) -> int:
     """List where `inside` turns on and off. It must end in PADDING zeros, after the zero that ends a document."""
     count, before = 0, np.uint64(0)
     for block in range(0, len(inside) - PADDING, 64):
-        bits = nonzero_bits(inside, block)
+        bits = bytes_above(inside, block, 0)
         changes = bits ^ (bits << np.uint64(1) | before)
         before = bits >> np.uint64(63)
         while changes:
@@ -52,10 +54,8 @@ def _pair_edges(
         document_end = document_ends[row]
         while edge < len(edges) and edges[np.uint64(edge)] < document_end:
             start, end = edges[np.uint64(edge)], edges[np.uint64(edge + 1)]
-            lead = data[start]
-            first_width = 1 + (lead >= 0xC0) + (lead >= 0xE0) + (lead >= 0xF0)
             starts[np.uint64(kept)], ends[np.uint64(kept)] = start, end
-            kept += keep_single | (np.int64(end) - np.int64(start) > first_width)
+            kept += int(keep_single | (np.int64(end) - np.int64(start) > width(data[start])))
             edge += 2
         rows[row + 1] = kept
     return kept
