@@ -4,19 +4,20 @@ import argparse
 import tempfile
 from pathlib import Path
 
+from benchmarks import builds, drop_in, uses
+from benchmarks.bench import Bench
 from benchmarks.corpus import generate
-from benchmarks.features import CASES, Bench
 from benchmarks.headline import PEERS, headline
 from benchmarks.measure import print_header
 
-cases = {case.__name__: case for case in CASES}
+cases = {case.__name__: case for case in [drop_in.vectorizer, *uses.CASES, *builds.CASES]}
 parser = argparse.ArgumentParser(description="Time tfidf-spark beside its peers, and print a Markdown table.")
 parser.add_argument("cases", nargs="*", help=f"headline (the default), all, or some of: {' '.join(cases)}")
 parser.add_argument("--corpus", type=Path, help="Parquet file or folder with the columns id and text")
 parser.add_argument("--megabytes", type=float, default=1000, help="of the seeded corpus that is made without --corpus")
 parser.add_argument("--sample", type=Path, help="Parquet file of texts for the cases that run in one process")
 parser.add_argument("--queries", type=Path, help="Parquet file of search queries, in the column text")
-parser.add_argument("--peers", nargs="+", choices=["floor", *PEERS], default=["floor", *PEERS], help="for headline")
+parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, help="for headline")
 arguments = parser.parse_args()
 chosen = ["headline", *cases] if arguments.cases == ["all"] else arguments.cases or ["headline"]
 if unknown := set(chosen) - {"headline", *cases}:
@@ -30,4 +31,4 @@ with tempfile.TemporaryDirectory(prefix="tfidf-bench-") as folder:
     bench = Bench(corpus, work, arguments.sample, arguments.queries)
     print_header()
     for name in chosen:
-        headline(corpus, work, arguments.peers) if name == "headline" else cases[name](bench)
+        headline(bench, arguments.peers) if name == "headline" else cases[name](bench)

@@ -1,42 +1,38 @@
 """The main job beside its peers, as whole processes, with our result checked against scikit-learn's."""
 
 import json
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 import pyarrow.parquet as pq
 from scipy.sparse import csr_matrix
 
-from benchmarks.measure import cli, peer, print_row, process, remove
+from benchmarks.bench import Bench
+from benchmarks.measure import print_row
 from tfidf_spark import Index
 
 PEERS = {
-    "polars": "Polars, tuned",
-    "polars_grouped": "Polars, group and join",
-    "scikit_learn": "scikit-learn",
-    "mllib_hashing": "MLlib, HashingTF",
-    "mllib": "MLlib, CountVectorizer",
+    "spark.floor": "the floor",
+    "polars.tuned": "Polars, tuned",
+    "polars.grouped": "Polars, group and join",
+    "scikit.tfidf": "scikit-learn",
+    "spark.mllib_hashing": "MLlib, HashingTF",
+    "spark.mllib": "MLlib, CountVectorizer",
 }
 
 
-def headline(corpus: Path, work: Path, peers: list[str], case: str = "`index`") -> None:
+def headline(bench: Bench, peers: Iterable[str]) -> None:
     """Quick contestants run three times and their best run counts; those that take minutes run once."""
-    index, theirs = work / "index", work / "theirs"
-    ours = process(cli("index", corpus, "-o", index, "--json"), index, 3)
+    ours = bench.time_index(bench.corpus, repeats=3)
     summary = json.loads(ours.stdout)
+    print_row(f"Our steps: {summary['seconds']}", ours)
     for name in peers:
-        if name == "floor":
-            print_row(
-                case,
-                ours,
-                f"floor; our steps: {summary['seconds']}",
-                process(peer(name, corpus, theirs, summary["nonzeros"]), theirs, 3),
-            )
-            continue
-        print_row(case, ours, PEERS[name], process(peer(name, corpus, theirs), theirs, 3 if name == "polars" else 1))
-        if name == "scikit_learn":
-            _check(Index.open(index), theirs)
-    remove(index), remove(theirs)
+        options = {"nonzeros": summary["nonzeros"]} if name == "spark.floor" else {}
+        repeats = 3 if name in ("spark.floor", "polars.tuned") else 1
+        print_row("`index`", ours, PEERS[name], bench.time_peer(name, bench.corpus, repeats, **options))
+        if name == "scikit.tfidf":
+            _check(Index.open(bench.index), bench.out)
 
 
 def _check(index: Index, theirs: Path) -> None:

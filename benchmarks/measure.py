@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import json
 import shutil
 import subprocess
 import sys
@@ -30,8 +31,8 @@ def cli(*arguments: Any) -> list[str]:
     return [sys.executable, "-m", "tfidf_spark", *map(str, arguments)]
 
 
-def peer(*arguments: Any) -> list[str]:
-    return [sys.executable, "-m", "benchmarks.peers", *map(str, arguments)]
+def peer(name: str, source: Path, output: Path, **options: Any) -> list[str]:
+    return [sys.executable, "-m", "benchmarks.peers", name, str(source), str(output), json.dumps(options)]
 
 
 def remove(path: Path) -> Path:

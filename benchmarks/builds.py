@@ -1,0 +1,172 @@
+"""Building an index: through each interface, from each shape and format of input, with each option, and at scale."""
+
+import csv
+import gzip
+import io
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from benchmarks.bench import ROOT, Bench
+from benchmarks.corpus import generate
+from benchmarks.measure import Measured, call, cli, print_row, process, remove
+from benchmarks.peers import files_of
+from tfidf_spark import Index, build_index
+from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
+
+SHAPES = ("korean", "mixed", "titles", "books", "logs")
+POLARS, MLLIB = "Polars, tuned", "MLlib, CountVectorizer"
+
+
+def interfaces(bench: Bench) -> None:
+    mllib = bench.time_peer("spark.mllib", bench.corpus)
+    print_row("`spark-submit jobs/index.py`", bench.time_submit(bench.corpus), MLLIB, mllib)
+    _frames(bench, bench.corpus, "", mllib)
+
+
+def _frames(bench: Bench, corpus: Path, described: str, mllib: Measured) -> None:
+    print_row(f"`build_index` on a DataFrame{described}", bench.time_peer("spark.dataframe", corpus, 2), MLLIB, mllib)
+    print_row(f"`Tfidf` fit and transform{described}", bench.time_peer("spark.estimator", corpus, 2), MLLIB, mllib)
+
+
+def shapes(bench: Bench) -> None:
+    for shape in SHAPES:
+        corpus = generate(shape, 400, remove(bench.work / "shape"))
+        print_row(f"400 MB of {shape}", bench.time_index(corpus), POLARS, bench.time_peer("polars.tuned", corpus, 2))
+
+
+def frame_shapes(bench: Bench) -> None:
+    for shape in SHAPES:
+        corpus = generate(shape, 128, remove(bench.work / "shape"))
+        _frames(bench, corpus, f", 128 MB of {shape}", bench.time_peer("spark.mllib", corpus))
+
+
+def options(bench: Bench) -> None:
+    sample = bench.write(bench.texts)
+    for source, given, name, peer in [
+        (bench.corpus, {"ngram_range": (1, 2), "min_df": 2}, POLARS, "polars.tuned"),
+        (bench.corpus, {"token_pattern": r"[a-z]+"}, POLARS, "polars.tuned"),
+        (bench.corpus, {"token_pattern": r"\w+(?:['-]\w+)*"}, POLARS, "polars.tuned"),
+        (bench.corpus, {"hash_features": 2**20}, "scikit-learn on all cores", "scikit.hashing"),
+        (sample, {"analyzer": "char_wb", "ngram_range": (3, 4)}, "scikit-learn", "scikit.tfidf"),
+        (sample, {"stemmer": "english"}, "scikit-learn, PyStemmer", "scikit.tfidf"),
+    ]:
+        size = "the sample" if source is sample else "the corpus"
+        print_row(f"{given} on {size}", bench.time_index(source, **given), name, bench.time_peer(peer, source, **given))
+
+
+def korean(bench: Bench) -> None:
+    """Only if the sample is Korean: a morphological analyzer's speed on other text says nothing."""
+    if "tokenizer ko" not in (tokenizer_advice(sample_scripts(pa.array(bench.texts))) or ""):
+        return
+    sample = bench.write(bench.texts[:100_000])
+    theirs = bench.time_peer("scikit.tfidf", sample, tokenizer="ko")
+    print_row("`--tokenizer ko`", bench.time_index(sample, 1, tokenizer="ko"), "scikit-learn, Kiwi's threads", theirs)
+
+
+def formats(bench: Bench) -> None:
+    folder = bench.work / "formats"
+    kinds = [(kind, False) for kind in ("jsonl", "csv", "tsv", "txt", "json", "jsonl.gz")]
+    for extension, single in [*kinds, ("jsonl", True), ("csv", True), ("txt", True)]:
+        remove(folder).mkdir()
+        for number, table in enumerate(bench.tables()):
+            _write_text(table, folder / f"{0 if single else number:04d}.{extension}")
+        ours = bench.time_index(folder, **{"format": "lines"} if extension == "txt" else {})
+        case = f"{extension}, {'one file' if single else 'a folder'}"
+        print_row(case, ours, POLARS, bench.time_peer("polars.tuned", folder, 2))
+    remove(folder).mkdir()
+    with pq.ParquetWriter(folder / "all.parquet", next(bench.tables()).schema) as writer:
+        for table in bench.tables():
+            writer.write_table(table, 20_000)
+    print_row("Parquet, one file", bench.time_index(folder), POLARS, bench.time_peer("polars.tuned", folder, 2))
+    remove(folder).mkdir()
+    texts = [" ".join(bench.texts[number::50_000]) for number in range(50_000)]
+    for number, text in enumerate(texts):
+        (folder / f"{number}.txt").write_text(text, "utf-8")
+    many = bench.time_index(folder)
+    _write_text(pa.table({"id": range(len(texts)), "text": texts}), folder / "all.txt")
+    print_row("The sample as 50,000 files", many, "our time for one file", bench.time_index(folder / "all.txt"))
+    remove(folder)
+
+
+def _write_text(table: pa.Table, path: Path) -> None:
+    rows, is_new = table.to_pylist(), not path.exists()
+    opened = gzip.open(path, "ab", 1) if path.suffix == ".gz" else path.open("ab")  # noqa: SIM115
+    with io.TextIOWrapper(opened, "utf-8", newline="") as file:
+        if path.suffix in (".csv", ".tsv"):
+            writer = csv.writer(file, "excel" if path.suffix == ".csv" else "excel-tab")
+            writer.writerows([("id", "text")] * is_new + [(row["id"], row["text"]) for row in rows])
+        elif path.suffix == ".json":
+            file.write(json.dumps(rows, ensure_ascii=False))
+        elif path.suffix == ".txt":
+            file.writelines(row["text"].replace("\n", " ").replace("\r", " ") + "\n" for row in rows)
+        else:
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+
+
+def update(bench: Bench) -> None:
+    """In one running session. Every update appends 1% of the documents."""
+    from tfidf_spark.spark.jvm import Launch
+    from tfidf_spark.spark.session import spark_context
+
+    spark_context(Launch(quiet=True))
+    corpus, index = Path(shutil.copytree(bench.corpus, remove(bench.work / "growing"))), remove(bench.index)
+    documents = len(build_index(corpus, index, keep_versions=1))
+    extra = bench.head(documents // 100)
+
+    def timed(**options: bool) -> Measured:
+        runs = []
+        for _ in range(3):
+            first = len(Index.open(index))
+            pq.write_table(
+                extra.set_column(0, "id", [np.arange(first, first + len(extra))]), corpus / f"z{first:012d}.parquet"
+            )
+            runs.append(call(lambda: build_index(corpus, index, **options), 1))
+        return min(runs, key=lambda run: run.seconds)
+
+    full = timed(full=True)
+    print_row("Exact update", timed(), "our `--full`", full)
+    print_row("Frozen update", timed(freeze=True), "our `--full`", full)
+    print_row("No change, from the CLI", process(cli("index", corpus, "-o", index), repeats=3))
+    remove(corpus)
+
+
+def small(bench: Bench) -> None:
+    example, index = ROOT / "conf/example.txt", bench.index
+    empty = "an empty Spark job", bench.time_peer("spark.empty_job", example, 3)
+    print_row("The worked example", bench.time_index(example, repeats=3), *empty)
+    cold = os.environ | {name: str(remove(bench.work / "cache")) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    print_row("The same, first after an install", process(cli("index", example, "-o", index), index, env=cold), *empty)
+    print_row("`--help`", process(cli("--help"), repeats=3))
+    print_row("`info`", process(cli("info", index), repeats=3))
+    print_row("A usage error", process(cli("index", example, "-o", index, "--min-df", "-1"), repeats=3, status=2))
+    corpus = generate("english", 10, remove(bench.work / "shape"))
+    ours = bench.time_index(corpus)
+    for name, peer in [(POLARS, "polars.tuned"), ("scikit-learn", "scikit.tfidf"), (MLLIB, "spark.mllib")]:
+        print_row("10 MB", ours, name, bench.time_peer(peer, corpus, 2))
+
+
+def scale(bench: Bench) -> None:
+    """Ten times the corpus by linking its files, so the vocabulary stays the same; then vocabularies that do not."""
+    once, folder = bench.time_index(bench.corpus), remove(bench.work / "large")
+    folder.mkdir()
+    for copy in range(10):
+        for file in files_of(bench.corpus):
+            (folder / f"{copy}-{Path(file).name}").symlink_to(Path(file).resolve())
+    print_row("Ten times the corpus", bench.time_index(folder, repeats=1), "our time for the corpus", once)
+    for megabytes, options in [(500, {"min_df": 2}), (165, {})]:
+        measured = bench.time_index(generate("unique", megabytes, remove(folder)), repeats=1, **options)
+        summary = json.loads(measured.stdout)
+        print_row(f"{summary['terms']:,} terms kept, {summary['unknown_tokens']:,} tokens pruned", measured)
+    for megabytes in (25, 250):
+        text = " ".join(bench.head(2_000_000)["text"].to_pylist())[: megabytes * 10**6]
+        print_row(f"One document of {megabytes} MB", bench.time_index(bench.write([text]), repeats=1))
+    remove(folder)
+
+
+CASES = [interfaces, shapes, frame_shapes, options, korean, formats, small, scale, update]
