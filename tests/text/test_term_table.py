@@ -43,7 +43,7 @@ def test_sorted_runs_are_merged(runs):
 def test_a_table_over_distinct_terms_finds_just_those():
     terms = awkward_terms(20_000)
     known = {term: number for number, term in enumerate(dict.fromkeys(terms[:10_000]))}
-    found = TermTable.over(from_strings(known)).find(from_strings(terms))
+    found = TermTable.over(from_strings(known).to_arrow()).find(from_strings(terms))
     assert found.tolist() == [known.get(term, -1) for term in terms]
     assert TermTable().find(from_strings([""])).tolist() == [-1]
 

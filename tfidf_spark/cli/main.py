@@ -14,6 +14,7 @@ from tfidf_spark import __version__
 from tfidf_spark.cli import inspection, jobs
 from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
+from tfidf_spark.spark.unzipped import prefer_installed_pyspark
 
 _COMMANDS = [
     *(jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up),
@@ -57,6 +58,7 @@ def main(command: str | None = None) -> NoReturn:
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads spin at import
+    prefer_installed_pyspark()
     gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
     status = run([*([command] if command else []), *sys.argv[1:]])
     gc.freeze()

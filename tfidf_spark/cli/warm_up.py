@@ -5,8 +5,7 @@ import tempfile
 from pathlib import Path
 
 from tfidf_spark.api import build_index
-from tfidf_spark.core.keywords import SortedTerms
-from tfidf_spark.core.top_k import heaviest
+from tfidf_spark.core.keywords import SortedTerms, Sums, distinctive
 from tfidf_spark.spark.jvm import Launch, class_archive
 from tfidf_spark.spark.session import spark_context
 from tfidf_spark.tuning import Tuning
@@ -16,8 +15,8 @@ from tfidf_spark.vectorizer import TfidfVectorizer
 def warm_up() -> Path | None:
     """Returns the class archive, if this JVM can make one."""
     texts = [f"warm up {number}" for number in range(3000)]
-    for options in ({"analyzer": "char_wb", "hash_features": 8}, {"ngram_range": (1, 2), "token_pattern": r"\b\w+\b"}):
-        TfidfVectorizer(**options).fit_transform(texts)
+    TfidfVectorizer(analyzer="char_wb", hash_features=8).fit_transform(texts)
+    TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\b\w+\b", stemmer="english").fit_transform(texts)
     archive = class_archive()
     archive.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
@@ -26,7 +25,8 @@ def warm_up() -> Path | None:
         corpus.write_text("\n".join(texts))
         index = build_index(corpus, Path(folder, "index"), tuning=Tuning(shard_bytes=20_000))
         index.search("warm")
-        heaviest(index.model.transform(texts), 1, SortedTerms.of(index.model).place_of_column)
+        sums = Sums.of(index.model.transform(texts), index.model.size)
+        distinctive(sums, sums, 1, SortedTerms.of(index.model))
         jvm = context._gateway.proc
         context.stop()
         jvm.communicate()  # it ends when its input does

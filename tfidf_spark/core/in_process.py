@@ -1,17 +1,15 @@
-"""The five steps in one process, on threads: the kernels release the GIL."""
+"""The five steps in one process, on threads."""
 
-import os
 import threading
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
 from tfidf_spark.core import vocabulary
 from tfidf_spark.core.model import Model
+from tfidf_spark.core.threads import on_threads
 from tfidf_spark.core.weighting import Vectors, weigh
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
@@ -20,11 +18,8 @@ from tfidf_spark.text.jit import Array
 from tfidf_spark.text.spans import Tokens, offsets_of
 
 Chunk = TypeVar("Chunk")
-Result = TypeVar("Result")
 Analyze = Callable[[Analyzer, Chunk], Tokens]
 Block = tuple[Counts, Array | None]  # with the column of each of its terms, unless they are columns
-
-_MOST_THREADS = 16
 
 
 @dataclass
@@ -45,7 +40,7 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
         lane = lanes[threading.get_ident()]
         return lane.counter.count(analyze(lane.analyzer, chunk)), lane
 
-    counted = _on_threads(count, chunks)
+    counted = on_threads(count, chunks)
     first, *others = lanes.values() or [_Lane(Analyzer(settings), TermCounter())]
     numbers = [first.counter.merge(*lane.counter.dictionary().entries()) for lane in others]
     dictionary, documents = first.counter.dictionary(), sum(counts.documents for counts, _ in counted)
@@ -56,7 +51,7 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
 
 
 def count(chunks: Iterable[Chunk], analyze: Analyze[Chunk], model: Model) -> list[Block]:
-    return _on_threads(lambda chunk: (model.count(analyze(model.analyzer, chunk)), None), chunks)
+    return on_threads(lambda chunk: (model.count(analyze(model.analyzer, chunk)), None), chunks)
 
 
 def weigh_blocks(blocks: list[Block], model: Model) -> Vectors:
@@ -70,7 +65,7 @@ def weigh_blocks(blocks: list[Block], model: Model) -> Vectors:
         kept = pruned.get(id(block[1]))
         return len(block[0].terms) if kept is None else int(np.count_nonzero(kept[block[0].terms]))
 
-    entries, rows = offsets_of(_on_threads(size, blocks)), offsets_of([counts.documents for counts, _ in blocks])
+    entries, rows = offsets_of(on_threads(size, blocks)), offsets_of([counts.documents for counts, _ in blocks])
     whole = Vectors(np.zeros(rows[-1] + 1, np.int64), np.empty(entries[-1], np.int32), np.empty(entries[-1]))
 
     def fill(number: int) -> None:
@@ -80,28 +75,5 @@ def weigh_blocks(blocks: list[Block], model: Model) -> Vectors:
         weigh(counts, columns, model.idf, model.formula, out)
         whole.rows[rows[number] + 1 : rows[number + 1] + 1] = out.rows[1:] + entries[number]
 
-    _on_threads(fill, range(len(blocks)))
+    on_threads(fill, range(len(blocks)))
     return whole
-
-
-def _on_threads(function: Callable[[Chunk], Result], items: Iterable[Chunk]) -> list[Result]:
-    """Results in order. Items are drawn in the calling thread, and only a few ahead, as they may come from a stream."""
-    items = iter(items)
-    head = list(islice(items, 2))
-    threads = _threads()
-    if len(head) < 2 or threads == 1:
-        return [function(item) for item in chain(head, items)]
-    futures: list[Any] = []
-    with ThreadPoolExecutor(threads) as pool:
-        for item in chain(head, items):
-            futures.append(pool.submit(function, item))
-            if len(futures) > 4 * threads:
-                futures[-4 * threads].result()
-    return [future.result() for future in futures]
-
-
-def _threads() -> int:
-    """joblib sets OMP_NUM_THREADS in its workers, so a parallel grid search does not oversubscribe the cores."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    wanted = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(cores, int(wanted) if wanted.isdigit() else _MOST_THREADS))

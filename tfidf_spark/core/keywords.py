@@ -8,9 +8,9 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.top_k import Ranking, heaviest
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.text.jit import Array
+from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import from_arrow
+from tfidf_spark.text.spans import from_arrow, offsets_of
 
 _COARSE, _FINE = 2.0**20, 2.0**30
 
@@ -39,16 +39,16 @@ class Sums(NamedTuple):
     matrix: Any
 
     @classmethod
-    def of(cls, vectors: Vectors, columns: int) -> "Sums":
-        """With each document as a group of its own."""
-        from scipy.sparse import hstack
-
-        fine, coarse = np.modf(vectors.weights * _COARSE)
-        halves = (
-            vectors._replace(weights=half.astype(np.int64)).to_scipy(columns)
-            for half in (coarse, np.rint(fine * _FINE))
+    def of(cls, vectors: Vectors, columns: int, groups: Array | None = None) -> "Sums":
+        """`groups` has each document's group number; without, all are of one group."""
+        groups = np.zeros(vectors.documents, np.int32) if groups is None else groups
+        documents, entries = np.bincount(groups), 2 * len(vectors.columns)
+        out = Vectors(
+            np.zeros(len(documents) + 1, np.int64), np.empty(entries + 1, np.int32), np.empty(entries, np.int64)
         )
-        return cls(np.ones(vectors.documents, np.int64), hstack(list(halves), "csr"))
+        members = np.argsort(groups, kind="stable")
+        size = _sum_groups(*vectors, members, offsets_of(documents), np.zeros((columns, 2), np.int64), *out)
+        return cls(documents, Vectors(out.rows, out.columns[:size], out.weights[:size]).to_scipy(2 * columns))
 
     @classmethod
     def stacked(cls, parts: list["Sums"]) -> "Sums":
@@ -71,6 +71,33 @@ class Sums(NamedTuple):
     def weights(self) -> Any:
         columns = self.matrix.shape[1] // 2
         return ((self.matrix[:, :columns] + self.matrix[:, columns:] / _FINE) / _COARSE).tocsr()
+
+
+@kernel
+def _sum_groups(
+    rows: Array, columns: Array, weights: Array, members: Array, edges: Array, sums: Array,
+    out_rows: Array, out_columns: Array, out_sums: Array,
+) -> int:  # fmt: skip
+    """Group g is the documents members[edges[g]:edges[g + 1]]. `sums` is all zeros between groups."""
+    end = 0
+    for group in range(len(edges) - 1):
+        start = end
+        for document in members[edges[group] : edges[group + 1]]:
+            for entry in range(rows[document], rows[document + 1]):
+                column, scaled = np.uint64(columns[entry]), weights[entry] * _COARSE
+                out_columns[end] = column
+                end += (sums[column, 0] | sums[column, 1]) == 0
+                sums[column, 0] += int(scaled)
+                sums[column, 1] += int(np.rint((scaled - int(scaled)) * _FINE))
+        distinct = end - start
+        for left in range(start, end):
+            column = np.uint64(out_columns[left])
+            out_columns[left + distinct] = out_columns[left] + len(sums)
+            out_sums[left], out_sums[left + distinct] = sums[column, 0], sums[column, 1]
+            sums[column, 0] = sums[column, 1] = 0
+        end += distinct
+        out_rows[group + 1] = end
+    return end
 
 
 def distinctive(groups: Sums, corpus: Sums, k: int, terms: SortedTerms) -> Ranking:

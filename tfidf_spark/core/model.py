@@ -128,7 +128,7 @@ class Model:
         if terms.null_count:
             columns = np.append(np.flatnonzero(np.asarray(terms.is_valid())), -1).astype(np.int32)
             terms = terms.drop_null()
-        return TermTable.over(from_arrow(terms)), columns
+        return TermTable.over(terms), columns
 
     @cached_property
     def _ones(self) -> Array:

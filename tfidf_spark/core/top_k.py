@@ -19,10 +19,11 @@ class Best(NamedTuple):
         return cls(np.full((rows, k), -np.inf), np.full((rows, k), -1, np.int64))
 
     def ranked(self) -> "Ranking":
-        order = np.lexsort((self.numbers, -self.scores))
-        numbers, scores = (np.take_along_axis(array, order, 1) for array in (self.numbers, self.scores))
-        rows, places = np.nonzero(numbers >= 0)
-        return Ranking(rows, places.astype(np.int32) + 1, numbers[rows, places], scores[rows, places])
+        """Empties the heaps."""
+        size = np.count_nonzero(self.numbers >= 0)
+        ranking = Ranking(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size))
+        _rank(*self, *ranking)
+        return ranking
 
 
 class Ranking(NamedTuple):
@@ -42,8 +43,12 @@ def _worse(score: float, number: int, other_score: float, other_number: int) -> 
 @inlined
 def offer(scores: Array, numbers: Array, score: float, number: int) -> None:
     """Put an entry into one row's heap, if it beats the worst."""
-    if not _worse(scores[0], numbers[0], score, number):
-        return
+    if _worse(scores[0], numbers[0], score, number):
+        _replace_worst(scores, numbers, score, number)
+
+
+@inlined
+def _replace_worst(scores: Array, numbers: Array, score: float, number: int) -> None:
     place = 0
     while 2 * place + 1 < len(scores):
         child = 2 * place + 1
@@ -54,6 +59,22 @@ def offer(scores: Array, numbers: Array, score: float, number: int) -> None:
         scores[place], numbers[place] = scores[child], numbers[child]
         place = child
     scores[place], numbers[place] = score, number
+
+
+@kernel
+def _rank(
+    scores: Array, numbers: Array, out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array
+) -> None:
+    """Heaps give up their worst entry first, so the result fills from its end."""
+    end = len(out_rows)
+    for row in range(len(scores) - 1, -1, -1):
+        for last in range(scores.shape[1] - 1, -1, -1):
+            if numbers[row, 0] >= 0:
+                end -= 1
+                out_rows[end], out_ranks[end] = row, last + 1
+                out_numbers[end], out_scores[end] = numbers[row, 0], scores[row, 0]
+            if last:
+                _replace_worst(scores[row, :last], numbers[row, :last], scores[row, last], numbers[row, last])
 
 
 def heaviest(vectors: Vectors, k: int, tie_order: Array) -> Ranking:

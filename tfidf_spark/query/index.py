@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.filesystems import Folder, locate
 from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
@@ -19,7 +18,7 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import analysis_stamp
-from tfidf_spark.store.vectors import read_vectors
+from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.counting import chunks_of_strings
 from tfidf_spark.text.spans import decode
@@ -98,18 +97,8 @@ class Index:
 
     def to_scipy(self) -> Any:
         """All vectors as a CSR matrix whose rows go with `ids`."""
-        nonzeros = self.info["nonzeros"]
-        whole = Vectors(np.zeros(len(self) + 1, np.int64), np.empty(nonzeros, np.int32), np.empty(nonzeros))
-        row = 0
         with self.reading():
-            for block in (
-                block for segment in self.stored.segments for block in read_vectors(segment, self.stored.folder)
-            ):
-                start, stop = whole.rows[row], whole.rows[row] + len(block.columns)
-                whole.rows[row : row + len(block.rows)] = block.rows + start
-                whole.columns[start:stop], whole.weights[start:stop] = block.columns, block.weights
-                row += block.documents
-        return whole.to_scipy(self.info["terms"])
+            return read_all_vectors(self.stored.segments, self.stored.folder).to_scipy(self.info["terms"])
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn object that gives the same vectors."""

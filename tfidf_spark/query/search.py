@@ -62,11 +62,9 @@ class Search:
     def _matching_terms(self, queries: Vectors, ranking: Ranking) -> list[list[str]]:
         if self._model.settings.hash_features:
             return [[] for _ in ranking.rows]
-        postings, pairs = self._searcher.postings, (np.ascontiguousarray(ranking.rows), ranking.numbers)
-        shared, counts = (
-            np.empty(np.diff(queries.rows)[ranking.rows].sum(), np.int64),
-            np.zeros(len(ranking.rows), np.int64),
-        )
+        postings, pairs = self._searcher.postings, (ranking.rows, ranking.numbers)
+        shared = np.empty(np.diff(queries.rows)[ranking.rows].sum(), np.int64)
+        counts = np.zeros(len(ranking.rows), np.int64)
         _shared_entries(queries.rows, queries.columns, postings.rows, postings.columns, *pairs, shared, counts)
         edges, terms = offsets_of(counts).tolist(), self._model.terms(queries.columns)
         matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]

@@ -1,12 +1,9 @@
-"""Spark's Python daemon for local mode, on the installed pyspark.
-
-Spark puts its zipped sources first on the path, and every worker then compiles them again, for about a second.
-"""
+"""Spark's Python daemon for local mode, set up so that workers start and collect garbage sooner."""
 
 import gc
-import os
 import runpy
-import sys
+
+from tfidf_spark.spark.unzipped import prefer_installed_pyspark
 
 
 def _freeze_libraries(phase: str, details: dict[str, int]) -> None:
@@ -16,9 +13,7 @@ def _freeze_libraries(phase: str, details: dict[str, int]) -> None:
 
 
 if __name__ == "__main__":
-    sys.path[:] = [
-        entry for entry in sys.path if not (entry.endswith((".zip", ".jar")) and f"{os.sep}pyspark{os.sep}" in entry)
-    ]
+    prefer_installed_pyspark()
     # Spark collects garbage after every task, and a pass over Numba's objects takes a tenth of a second.
     gc.set_threshold(200_000)
     gc.callbacks.append(_freeze_libraries)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,9 @@ from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.text.arrays import arrow_column
+from tfidf_spark.text.counting import stack
 from tfidf_spark.text.hashing import digests
+from tfidf_spark.text.jit import Array
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 
@@ -92,20 +95,15 @@ def _of_groups(
     tasks = in_groups(index.stored.segments, lambda segment: segment.entries + 1, entries / cluster.cores)
 
     def total(segments: list[Segment]) -> Sums:
-        sums: list[Sums] = []
-        for segment in segments:
-            blocks = [Sums.of(vectors, columns).grouped() for vectors in read_vectors(segment, folder)]
-            sums = [Sums.stacked(sums + blocks).grouped()]
-        return sums[0]
+        parts = (Sums.of(stack(list(read_vectors(segment, folder))), columns) for segment in segments)
+        return reduce(lambda one, other: Sums.stacked([one, other]).grouped(), parts)
 
     def scatter(segments: list[Segment]) -> Iterator[tuple[int, Groups]]:
         for segment in segments:
-            labels = conform(segment.read_rows(folder).columns, schema)[by].combine_chunks()
-            labels, sums = _merged(
-                [(labels, Sums.stacked([Sums.of(vectors, columns) for vectors in read_vectors(segment, folder)]))]
-            )
+            labels, groups = _distinct(conform(segment.read_rows(folder).columns, schema)[by].combine_chunks())
+            sums = Sums.of(stack(list(read_vectors(segment, folder))), columns, groups)
             for shard, members in deal(digests(value_keys(labels)), shards):
-                yield shard, (labels.take(members), sums.take(members))
+                yield shard, (labels.take(arrow_column(members)), sums.take(members))
 
     with cluster.sharing(Sums.stacked(cluster.map(total, tasks)).grouped()) as corpus:
 
@@ -120,21 +118,26 @@ def _of_groups(
                 return 0
             labels, sums = _merged(held)
             ranking = distinctive(sums, corpus.value, top, terms.value)
-            workspace.write_parquet(output.part(shard), _table(pa.table({by: labels}), ranking, terms.value))
+            workspace.write_parquet(
+                output.part(shard), _table(pa.Table.from_arrays([labels], [by]), ranking, terms.value)
+            )
             return len(ranking.rows)
 
         return cluster.exchange(scatter, tasks, gather, shards)
 
 
 def _merged(parts: list[Groups]) -> Groups:
-    labels = pa.concat_arrays([part[0] for part in parts])
+    labels, groups = _distinct(pa.concat_arrays([labels for labels, _ in parts]))
+    return labels, Sums.stacked([sums for _, sums in parts]).grouped(groups)
+
+
+def _distinct(labels: pa.Array) -> tuple[pa.Array, Array]:
+    """The distinct labels, and each label's position among them."""
     groups = TermTable().add(value_keys(labels))
-    return labels.take(np.unique(groups, return_index=True)[1]), Sums.stacked([part[1] for part in parts]).grouped(
-        groups
-    )
+    return labels.take(arrow_column(np.unique(groups, return_index=True)[1])), groups
 
 
 def _table(owners: pa.Table, ranking: Ranking, terms: SortedTerms) -> pa.Table:
-    rows, ranks, numbers, weights = (arrow_column(np.ascontiguousarray(array)) for array in ranking)
+    rows, ranks, numbers, weights = map(arrow_column, ranking)
     columns = [owners.column(0).take(rows), ranks, terms.terms.take(numbers), weights]
     return pa.Table.from_arrays(columns, [*owners.column_names, "rank", "term", "weight"])

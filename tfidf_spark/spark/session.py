@@ -1,7 +1,8 @@
 """Find the running Spark, or start one. What spark-submit or an existing session has set is never overridden."""
 
-import importlib
+import importlib.metadata
 import os
+import shutil
 import sys
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -53,7 +54,7 @@ def spark_context(launch: Launch) -> Any:
     local = conf.get("spark.master", wanted.get("spark.master", "local")).startswith("local")
     defaults = _DEFAULTS | (_LOCAL_DEFAULTS if local else {})
     defaults |= {f"spark.executorEnv.{name}": str(value) for name, value in _WORKER_ENVIRONMENT.items()}
-    if ours and local and launch.quiet and not os.environ.get("SPARK_HOME"):
+    if local and launch.quiet and _workers_can_start_our_daemon(conf):
         defaults |= {"spark.python.daemon.module": "tfidf_spark.spark.daemon"}
     if launch.quiet:
         defaults |= {"spark.log.level": "FATAL"}
@@ -78,6 +79,13 @@ def stop_spark() -> None:
     context = pyspark and pyspark.SparkContext._active_spark_context
     if context and not context.master.startswith("local"):
         context.stop()
+
+
+def _workers_can_start_our_daemon(conf: Any) -> bool:
+    """It is started before Spark adds any --py-files, so the package must be installed for the workers' Python."""
+    python = conf.get("spark.pyspark.python") or os.environ.get("PYSPARK_PYTHON", sys.executable)
+    shipped = conf.get("spark.submit.pyFiles") or not any(importlib.metadata.distributions(name="tfidf-spark"))
+    return shutil.which(python) == sys.executable and not shipped
 
 
 def _has_hive() -> bool:

@@ -17,7 +17,7 @@ from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import Settings
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.text import segmenters
-from tfidf_spark.text.arrays import arrow_column, numpy_column, single_list
+from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk, single_list
 from tfidf_spark.text.counting import Counts, Dictionary
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.spans import offsets_of, text_column
@@ -85,8 +85,8 @@ class Segment:
 
     def read_dictionary(self, folder: Folder) -> Dictionary:
         table = self.dictionary.read_arrow(folder)
-        df, total = (numpy_column(table[name]).astype(np.int64) for name in ("df", "count"))
-        return Dictionary(table["term"].combine_chunks(), df, total)
+        df, total = (np.from_dlpack(single_chunk(table[name])).astype(np.int64) for name in ("df", "count"))
+        return Dictionary(single_chunk(table["term"]), df, total)
 
     def read_blocks(self, folder: Folder) -> Iterator[Counts]:
         for batch in self.counts.read_arrow(folder).to_batches():

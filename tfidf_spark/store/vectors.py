@@ -1,18 +1,20 @@
 """The weigh step, and the Parquet form of vectors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tfidf_spark.core.model import Model
+from tfidf_spark.core.threads import on_threads
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.filesystems import Folder
 from tfidf_spark.store.files import StoredFile, Workspace, open_parquet_writer
 from tfidf_spark.store.schemas import VECTOR, conform, with_spark_schema
 from tfidf_spark.store.segments import Segment, VectorFile
-from tfidf_spark.text.arrays import arrow_column, numpy_column
+from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk
+from tfidf_spark.text.spans import offsets_of
 
 
 def write_vectors(
@@ -48,9 +50,27 @@ def read_vectors(segment: Segment, folder: Folder) -> Iterator[Vectors]:
     with pq.ParquetFile(pa.BufferReader(segment.vectors.file.read(folder))) as parquet:
         for group in range(parquet.num_row_groups):
             features = parquet.read_row_group(group, ["features.indices", "features.values"], use_threads=False)
-            indices, values = features["features"].combine_chunks().flatten()
+            indices, values = single_chunk(features["features"]).flatten()
             rows = numpy_column(indices.offsets).astype(np.int64)
             yield Vectors(rows - rows[0], numpy_column(indices.flatten()), numpy_column(values.flatten()))
+
+
+def read_all_vectors(segments: Sequence[Segment], folder: Folder) -> Vectors:
+    """Threads read each segment straight into its place."""
+    rows = offsets_of([segment.documents for segment in segments])
+    entries = offsets_of([segment.vectors.nonzeros for segment in segments if segment.vectors])
+    whole = Vectors(np.zeros(rows[-1] + 1, np.int64), np.empty(entries[-1], np.int32), np.empty(entries[-1]))
+
+    def fill(number: int) -> None:
+        row, entry = rows[number], entries[number]
+        for block in read_vectors(segments[number], folder):
+            place = slice(entry, entry + len(block.columns))
+            whole.rows[row + 1 : row + len(block.rows)] = block.rows[1:] + entry
+            whole.columns[place], whole.weights[place] = block.columns, block.weights
+            row, entry = row + block.documents, place.stop
+
+    on_threads(fill, range(len(segments)))
+    return whole
 
 
 def to_arrow(vectors: Vectors, size: int) -> pa.StructArray:

@@ -1,26 +1,35 @@
-"""Token patterns of users' own.
+"""Token patterns. Python's `re` defines the tokens, but runs over all text only when nothing quicker gives the same.
 
-Most repeat one class of characters, as `[a-z]+` and `\\b\\w{3,}\\b` do. Their matches are runs, which kernels find once
-`re` has said which characters belong. `re` itself matches any other pattern.
+Most patterns repeat one class of characters, as `[a-z]+` does: kernels find those runs. Most others cannot match or
+see past white space, so `re` need only see each distinct word once.
 """
 
 import re
 import sys
-from functools import lru_cache
+from collections.abc import Callable
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN
 from tfidf_spark.text.folding import WORD, Folded
 from tfidf_spark.text.jit import Array, kernel, load8
-from tfidf_spark.text.spans import Tokens, tokens_from_lists
+from tfidf_spark.text.memo import WordMemo
+from tfidf_spark.text.spans import Spans, Tokens, tokens_from_lists
 from tfidf_spark.text.utf8 import decode
-from tfidf_spark.text.words import runs
+from tfidf_spark.text.words import runs, split_on_space, words
 
+_CLASS = r"\\[wWdDsS] | \[ \^? (?: \\. | [^\\\[\]^] ) (?: \\. | [^\\\[\]] )* \]"
 _REPEATED_CLASS = re.compile(
-    r"""(?:\(\?u\))? (?P<starts_word>\\b)?
-    (?P<members> \\[wWdDsS] | \[ \^? (?: \\. | [^\\\[\]^] ) (?: \\. | [^\\\[\]] )* \] ) (?P<again> (?P=members)* )
-    (?: (?P<optional>\*) | \+ | \{ (?P<least>[0-9]{1,4}) ,\} ) (?P<ends_word>\\b)?""",
+    rf"""(?:\(\?u\))? (?P<starts_word>\\b)? (?P<members> {_CLASS} ) (?P<again> (?P=members)* )
+    (?: (?P<optional>\*) | \+ | \{{ (?P<least>[0-9]{{1,4}}) ,\}} ) (?P<ends_word>\\b)?""",
+    re.VERBOSE,
+)
+# Anchors, the dot, back references and other flags are left out.
+_PART = re.compile(
+    rf"""\(\? (?: [iu]+\) | [:=!] | <[=!] ) | \( (?!\?) | [)|*+?{{}}] | \\b
+    | (?P<character> {_CLASS} | \\u[0-9a-fA-F]{{4}} | \\[^0-9a-zA-Z] | [^\\\[(^$.] )""",
     re.VERBOSE,
 )
 
@@ -32,11 +41,34 @@ class RunPattern(NamedTuple):
     ends_word: bool
 
 
-def matches(folded: Folded, pattern: str) -> Tokens:
-    """What `re.findall` finds in each document."""
-    documents, run = folded.documents, as_runs(pattern)
-    if not run:
-        return tokens_from_lists(map(re.compile(pattern).findall, documents.to_strings()))
+def tokenizer(pattern: str) -> Callable[[Folded], Tokens]:
+    """A function for one thread at a time."""
+    if pattern == DEFAULT_TOKEN_PATTERN:
+        return words
+    if run := as_runs(pattern):
+        return partial(_find_runs, run)
+
+    def find_all(texts: Spans) -> Tokens:
+        return tokens_from_lists(map(re.compile(pattern).findall, texts.to_strings()))
+
+    if stays_within_words(pattern):
+        memo = WordMemo(find_all)
+        return lambda folded: memo(split_on_space(folded))
+    return lambda folded: find_all(folded.documents)
+
+
+@lru_cache(8)
+def stays_within_words(pattern: str) -> bool:
+    """Whether every part is one that we know, and white space looks to it like the end of the text."""
+    parts = list(_PART.finditer(pattern))
+    if sum(len(part[0]) for part in parts) < len(pattern) or re.search(pattern, "") or re.search(pattern, "  "):
+        return False
+    spaces = "".join(map(chr, np.flatnonzero(_members(r"\s"))))
+    return not any(part["character"] and re.search(part["character"], spaces) for part in parts)
+
+
+def _find_runs(run: RunPattern, folded: Folded) -> Tokens:
+    documents = folded.documents
     inside = np.zeros_like(folded.classes)
     _mark_members(*documents, run.members, inside)
     found = runs(documents, inside, keep_single=run.least == 1)

@@ -53,6 +53,7 @@ def _leading_bytes(data: Array, start: int, end: int) -> np.uint64:
 @kernel
 def _append_bytes(data: Array, starts: Array, ends: Array, members: Array, depth: int, width: int, keys: Array) -> None:
     for i in range(len(members)):
+        prefetch(starts, ahead(members, i + 24))
         prefetch(data, starts[ahead(members, i)])
         end = ends[members[i]]
         following = _leading_bytes(data, min(starts[members[i]] + depth, end), end) >> np.uint64(64 - 8 * width)

@@ -126,7 +126,13 @@ def text_column(strings: Iterable[str]) -> pa.LargeStringArray:
 
 
 def from_arrow(array: pa.Array) -> Spans:
-    """A string or binary array, with its bytes copied only if they lack padding. A null becomes the empty string."""
+    """A null becomes the empty string."""
+    data, offsets = padded_buffers(array)
+    return Spans(data, offsets[:-1], offsets[1:])
+
+
+def padded_buffers(array: pa.Array) -> tuple[Array, Array]:
+    """The bytes and offsets of a string or binary array, copied only if kernels cannot take them as they are."""
     if array.null_count:
         array = array.fill_null("")
     offsets = value_offsets(array)
@@ -136,7 +142,7 @@ def from_arrow(array: pa.Array) -> Spans:
         data = np.concatenate([data[: last - first], np.zeros(PADDING, np.uint8)])
     if first or offsets.dtype != np.int64 or not offsets.flags.writeable:
         offsets = np.subtract(offsets, first, dtype=np.int64)
-    return Spans(data, offsets[:-1], offsets[1:])
+    return data, offsets
 
 
 def concatenated(arrays: Iterable[pa.LargeBinaryArray]) -> pa.LargeBinaryArray:

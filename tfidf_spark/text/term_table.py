@@ -1,10 +1,11 @@
 """A hash table that numbers terms in the order in which they first appear."""
 
 import numpy as np
+import pyarrow as pa
 
 from tfidf_spark.text.hashing import digest, low_bytes, mix
 from tfidf_spark.text.jit import Array, inlined, kernel, load8, prefetch, store8
-from tfidf_spark.text.spans import PADDING, Spans
+from tfidf_spark.text.spans import PADDING, Spans, padded_buffers
 
 _INLINE_BYTES = 15
 _LONG = np.uint64(0xFF << 56)
@@ -35,12 +36,11 @@ class TermTable:
         self._data = np.zeros(4096, np.uint8)
 
     @classmethod
-    def over(cls, terms: Spans) -> "TermTable":
-        """A table for finding terms that are distinct and lie end to end. It shares their bytes."""
-        table = cls(terms.size)
-        table.size, table._data = terms.size, terms.data
-        table._offsets[1 : terms.size + 1] = terms.ends
-        _list_keys(*terms, table._keys)
+    def over(cls, terms: pa.Array) -> "TermTable":
+        """A table for finding distinct terms. It shares their buffers, so nothing may be added."""
+        table = cls(len(terms))
+        table.size, (table._data, table._offsets) = len(terms), padded_buffers(terms)
+        _list_keys(*table.terms, table._keys)
         _rehash(table._keys[: table.size], table._slots)
         return table
 
