@@ -3,6 +3,7 @@
 import json
 import random
 import warnings
+from collections import Counter
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,9 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
+from tfidf_spark.readers.documents import read_split
+from tfidf_spark.readers.listing import list_inputs
+from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.spans import from_strings
@@ -140,6 +144,20 @@ def write_parquet(path, texts, ids=None, row_group_size=None, **columns):
     )
     pq.write_table(table, path, row_group_size=row_group_size, write_page_checksum=True)
     return path
+
+
+def read(path, content=None, cuts=(), **options):
+    """(id, text, kept...) of every record."""
+    if content is not None:
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+    settings, rows = Settings().override(options), []
+    for file in list_inputs([str(path)], settings.format).files:
+        edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
+        for start, end in zip(edges, edges[1:], strict=False):
+            for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
+                columns = [pa.nulls(len(texts)) if ids is None else ids, texts, *kept.values()]
+                rows += zip(*(column.to_pylist() for column in columns), strict=True)
+    return rows
 
 
 def flip_a_bit(path):

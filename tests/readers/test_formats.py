@@ -9,27 +9,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support import flip_a_bit, made_up_texts, write_parquet
+from tests.support import flip_a_bit, made_up_texts, read, write_parquet
 from tfidf_spark import UserError
 from tfidf_spark.readers.documents import read_split
 from tfidf_spark.readers.listing import list_inputs
 from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
-
-
-def read(path, content=None, cuts=(), **options):
-    """(id, text, kept...) of every record."""
-    if content is not None:
-        path.write_bytes(content.encode() if isinstance(content, str) else content)
-    settings, rows = Settings().override(options), []
-    for file in list_inputs([str(path)], settings.format).files:
-        edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
-        for start, end in zip(edges, edges[1:], strict=False):
-            for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
-                columns = [pa.nulls(len(texts)) if ids is None else ids, texts, *kept.values()]
-                rows += zip(*(column.to_pylist() for column in columns), strict=True)
-    return rows
-
 
 CLEAN = 'id,text\n007,"a, ""b"""\n8,NA\n9,2024\n'
 RECORDS = [("007", 'a, "b"'), ("8", "NA"), ("9", "2024")]
@@ -142,6 +127,8 @@ def test_options_and_odd_values(tmp_path, name, content, options, expected):
         ("a.jsonl", '{"a":{"b":1}}\n', "Its columns are: 'a.b'"),
         ("a.jsonl", '{"text":"a"}\n{"id":1,"text":"b"}\n', "line 2 has an id"),
         ("a.jsonl", '{"text":"a\\ud83d"}\n', "surrogate"),
+        ("a.json", '[{"text":"a"},', "record 2 is not valid JSON"),
+        ("a.json", "[", "record 1 is not valid JSON"),
         ("a.json", '[{"text":"a"},{"text":', "record 2 is not valid JSON"),
         ("a.json", '[{"text":"a\\ud83d b"}]', "surrogate"),
         ("a.parquet", b"", "Cannot read.*a.parquet"),
@@ -187,6 +174,8 @@ def test_long_csv_files_are_read_alike_before_and_after_an_oddity(tmp_path, newl
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a"}{"text":"b"}\n', "line 40001 is not valid"),
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a","id":1}\n', "line 40001 has an id"),
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"\\ude00"}\n', "record 40001 is not valid UTF-8"),
+        ("a.json", "[", '{"text":"a"},', '{"text":"a"}],"lost":[', "record 40002 is not valid"),
+        ("a.json", "[", '{"text":"a"},', "null,", "record 40001 is neither"),
         ("a.json", "[", '{"text":"a"},', '{"text":"a"}', "record 40002 is not valid"),
     ],
 )
@@ -194,6 +183,15 @@ def test_a_fault_deep_in_a_regular_file(tmp_path, name, header, regular, odd, me
     many = regular * (40_000 // max(1, regular.count("\n")))
     with pytest.raises(UserError, match=message):
         read(tmp_path / name, header + many + odd + many)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+@pytest.mark.parametrize("extra", [{}, {"note": 'a},{"b'}, {"list": [{"a": 1}, {"a": 2}, 3]}, {"id": None}])
+def test_long_arrays_are_not_cut_inside_a_record(tmp_path, extra, indent):
+    records = [{"id": row, "text": f"{text}}},"} for row, text in enumerate(made_up_texts(20_000))]
+    records[7000:] = [record | extra for record in records[7000:]]
+    expected = [(record["id"], record["text"]) for record in records]
+    assert read(tmp_path / "a.json", json.dumps(records, indent=indent)) == expected
 
 
 @pytest.mark.parametrize("name", ["a.jsonl", "a.json"])

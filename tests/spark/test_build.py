@@ -1,3 +1,4 @@
+import csv
 import datetime
 import decimal
 from dataclasses import replace
@@ -25,6 +26,7 @@ from tests.support import (
     write_parquet,
 )
 from tfidf_spark import UserError, build_index
+from tfidf_spark.tuning import Tuning
 
 pytestmark = pytest.mark.usefixtures("spark")
 
@@ -165,3 +167,13 @@ def test_a_table_with_nested_and_dotted_columns(spark, tmp_path):
     assert build_index(None, tmp_path / "index").version == 2
     with pytest.raises(UserError, match="--table nowhere"):
         build_index(None, tmp_path / "index", table="nowhere")
+
+
+def test_one_large_csv_file_is_shared_among_tasks(tmp_path):
+    texts = [f'{text},\n"{text}"' for text in made_up_texts(600)]
+    with (tmp_path / "a.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([["text"], *([text] for text in texts)])
+    index = build_index(tmp_path / "a.csv", tmp_path / "index", tuning=Tuning(task_bytes=12_000))
+    assert index.info["segments"] > 3
+    assert index.ids == [f"a.csv:{row + 1}" for row in range(600)]
+    assert_equals_sklearn(index, texts)

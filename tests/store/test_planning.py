@@ -6,9 +6,13 @@ from tfidf_spark.store.planning import plan
 from tfidf_spark.tuning import Tuning
 
 
+def find_cuts(files, task_bytes):
+    return {file: range(999, file.size // 2, 10**6) for file in files}
+
+
 def tasks_for(sizes, format, cores=2):
     files = [InputFile(f"/{number:06}", size, "", str(number), format) for number, size in enumerate(sizes)]
-    return plan(files, (), (), "utf-8", cores, Tuning())
+    return plan(files, (), (), "utf-8", cores, Tuning(), find_cuts)
 
 
 @given(
@@ -20,6 +24,7 @@ def test_splits_cover_every_byte_once_and_in_order(sizes, format, cores):
         if split.start == 0:
             covered.append(0)
         assert (split.file.name, split.start) == (str(len(covered) - 1), covered[-1])
+        assert format == "parquet" or split.start % 10**6 in (0, 999)
         covered[-1] = split.end
     assert covered == sizes
 

@@ -4,40 +4,54 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
+from typing import TextIO
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, loose, strings
-from tfidf_spark.readers.delimited_layout import MOST_LINES_ABOVE_HEADER, Layout, find_layout
+from tfidf_spark.readers.delimited_layout import Layout, find_layout, first_lines, layout_of
 from tfidf_spark.readers.regular import parse_csv
-from tfidf_spark.readers.splits import Split, blocks_of, lines_of, open_text
+from tfidf_spark.readers.splits import Split, blocks_of, lines_before, lines_of, open_text
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+from tfidf_spark.text.arrays import single_chunk
 
 
 def read_delimited(split: Split, request: Request) -> Iterator[Columns]:
-    csv.field_size_limit(MAX_DOCUMENT_BYTES)
     with open_text(split, request.settings.encoding, newline="") as text:
-        lines = lines_of(text, split.file)
-        head = [line.removeprefix("\ufeff") for line in islice(lines, MOST_LINES_ABOVE_HEADER)]
-        if all(map(str.isspace, head)) and not any(line.strip() for line in lines):
+        head = first_lines(text, split)
+        if split.is_whole and _is_blank(head, text, split):
             return
-        layout = find_layout(head, "\t" if split.file.format == "tsv" else ",", request)
+        if split.start:
+            layout = replace(layout_of(split.file, request.settings)[0], lines_before_data=0)
+        else:
+            layout = find_layout(head, split.file, request)
         found = request.resolve(layout.columns, " If there is no header, give --no-header; see --delimiter too.")
         if request.settings.quotes is None and layout.delimiter == "\t":
             layout = replace(layout, quotes=_tabs_are_quoted(split, layout, request))
-        unparsed = "".join(head[layout.lines_before_data :])
-        for block in () if layout.spaced or _spill(layout, request) else blocks_of(text, split.file):
-            unparsed += block
-            if not (parsed := parse_csv(unparsed, layout.delimiter, layout.quotes, layout.columns)):
-                break
-            table, lines_read, unparsed = parsed
-            layout = replace(layout, lines_before_data=layout.lines_before_data + lines_read)
-            yield {name: table.column(position).combine_chunks() for name, position in found.items()}
-        for batch in _batches(chain(io.StringIO(unparsed, newline=""), lines), layout, request):
-            yield {name: strings([row[position] for row in batch]) for name, position in found.items()}
+        yield from _columns(head, text, split, layout, found, request)
 
 
-def _batches(lines: Iterable[str], layout: Layout, request: Request) -> Iterator[list[list[str]]]:
+def _is_blank(head: list[str], rest: TextIO, split: Split) -> bool:
+    return not any(line.strip() for line in chain(head, lines_of(rest, split.file)))
+
+
+def _columns(
+    head: list[str], rest: TextIO, split: Split, layout: Layout, found: dict[str, int], request: Request
+) -> Iterator[Columns]:
+    unparsed = "".join(head[layout.lines_before_data :])
+    for block in () if layout.spaced or _spill(layout, request) else blocks_of(rest, split.file):
+        unparsed += block
+        if not (parsed := parse_csv(unparsed, layout.delimiter, layout.quotes, layout.columns)):
+            break
+        table, lines_read, unparsed = parsed
+        layout = replace(layout, lines_before_data=layout.lines_before_data + lines_read)
+        yield {name: single_chunk(table.column(position)) for name, position in found.items()}
+    lines = chain(io.StringIO(unparsed, newline=""), lines_of(rest, split.file))
+    for batch in _batches(lines, split, layout, request):
+        yield {name: strings([row[position] for row in batch]) for name, position in found.items()}
+
+
+def _batches(lines: Iterable[str], split: Split, layout: Layout, request: Request) -> Iterator[list[list[str]]]:
     rows, width = layout.rows(lines), len(layout.columns)
     header = layout.columns if request.settings.header and width > 1 else None
     spill = _spill(layout, request)
@@ -48,7 +62,7 @@ def _batches(lines: Iterable[str], layout: Layout, request: Request) -> Iterator
         quotes = (
             "If its quotes are plain text, give --no-quotes; otherwise" if layout.quotes else "Check --delimiter, or"
         )
-        line = layout.lines_before_data + done + 1
+        line = lines_before(split) + layout.lines_before_data + done + 1
         return UserError(f"{request.source}, line {line}: {cause}. {quotes} mend the record.")
 
     try:
@@ -89,14 +103,14 @@ def _tabs_are_quoted(split: Split, layout: Layout, request: Request) -> bool:
 
     def records(quotes: bool) -> int | None:
         with open_text(split, request.settings.encoding, newline="") as text:
-            lines = islice(lines_of(text, split.file), layout.lines_before_data, None)
+            trial = replace(layout, quotes=quotes), {"any": 0}, Request(request.settings, "")
             try:
-                return sum(map(len, _batches(lines, replace(layout, quotes=quotes), Request(request.settings, ""))))
+                return sum(len(columns["any"]) for columns in _columns(first_lines(text, split), text, split, *trial))
             except UserError:
                 return None
 
-    with open_text(split, request.settings.encoding, newline="") as text:
-        if not any('"' in line and (line[0] == '"' or '\t"' in line) for line in lines_of(text, split.file)):
+    with open_text(split, request.settings.encoding) as text:
+        if not any(block[0] == '"' or '\t"' in block or '\n"' in block for block in blocks_of(text, split.file)):
             return False
     quoted, plain = records(True), records(False)
     if quoted is not None and plain is not None and quoted != plain:

@@ -3,13 +3,17 @@
 import csv
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, TextIO
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import Request, loose
+from tfidf_spark.readers.listing import InputFile
+from tfidf_spark.readers.splits import Split, lines_of, open_text
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 
 _DELIMITERS = ",;\t|"
-MOST_LINES_ABOVE_HEADER = 50
+_MOST_LINES_ABOVE_HEADER = 50
 
 
 @dataclass(frozen=True)
@@ -30,9 +34,23 @@ class Layout:
         return not any(row[shared:]) and not any(self.columns[shared:])
 
 
-def find_layout(head: list[str], usual: str, request: Request) -> Layout:
+def first_lines(text: TextIO, split: Split) -> list[str]:
+    """Those among which the header is looked for. A later split has none."""
+    lines = islice(lines_of(text, split.file), 0 if split.start else _MOST_LINES_ABOVE_HEADER)
+    return [line.removeprefix("\ufeff") for line in lines]
+
+
+def layout_of(file: InputFile, settings: Settings) -> tuple[Layout, list[str]]:
+    """With the lines that it was found in."""
+    with open_text(Split.whole(file), settings.encoding, newline="") as text:
+        head = first_lines(text, Split.whole(file))
+    return find_layout(head, file, Request(settings, file.location)), head
+
+
+def find_layout(head: list[str], file: InputFile, request: Request) -> Layout:
     """The header is the first row that names the text column, under the delimiter that makes it do so."""
-    settings = request.settings
+    csv.field_size_limit(MAX_DOCUMENT_BYTES)
+    settings, usual = request.settings, "\t" if file.format == "tsv" else ","
     delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda other: other != usual)
     readings = [_first_rows(head, delimiter, settings.quotes is not False) for delimiter in delimiters]
     if not settings.header:

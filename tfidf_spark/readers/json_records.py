@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +13,7 @@ import pyarrow as pa
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, strings
 from tfidf_spark.readers.json_syntax import Fraction, JsonLines, JsonValues, Record, is_one_record_a_line
-from tfidf_spark.readers.regular import parse_json_lines
+from tfidf_spark.readers.regular import parse_json_elements, parse_json_lines
 from tfidf_spark.readers.splits import Split
 
 _ABSENT = object()
@@ -26,13 +27,11 @@ def read_json(split: Split, request: Request) -> Iterator[Columns]:
     records = JsonLines if by_line else JsonValues
     # Every split looks at the start of the file, so that all agree on its columns.
     names = _find_columns(records(Split.whole(split.file), Request(request.settings, request.source)), request)
-    source = records(split, request)
-    if not isinstance(source, JsonLines):
-        yield from _batches(source, names, request, source.place)
-        return
+    source, parse_regular = records(split, request), parse_json_lines if by_line else parse_json_elements
     schema = None
     for block in source.blocks():
-        if schema and (columns := parse_json_lines(block, schema)):
+        if schema and block and (columns := parse_regular(block, schema)):
+            source.skip(block, len(columns[names[0]]))
             yield columns
             continue
         for columns in _batches(source.records(block), names, request, source.place):
@@ -76,8 +75,8 @@ def _find_columns(source: JsonLines | JsonValues, request: Request) -> list[str]
     """The wanted columns that the file has. A record may lack one, but not every record."""
     missing, names = set(request.required()), None
     seen: dict[str, None] = {}
-    with closing(iter(source)) as records:
-        for record in records:
+    with closing(source.blocks()) as blocks:
+        for record in chain.from_iterable(map(source.records, blocks)):
             present = {name for name in request.names if _look_up(record, name, request) is not _ABSENT}
             names = names or [name for name in request.names if name in present or name in missing]
             if not (missing := missing - present):

@@ -22,6 +22,7 @@ class Fraction(float):
 _DECODER = json.JSONDecoder(parse_float=Fraction)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
 _LONGEST_LITERAL = 16
+_FIRST_BLOCK = 2**14
 
 
 class JsonLines:
@@ -31,16 +32,12 @@ class JsonLines:
     def place(self) -> str:
         return f"{self._request.source}, line {lines_before(self._split) + self._line}"
 
-    def __iter__(self) -> Generator[Record, None, None]:
-        for block in self.blocks():
-            yield from self.records(block)
-
-    def blocks(self) -> Iterator[str]:
+    def blocks(self) -> Generator[str, None, None]:
         with open_text(self._split, self._request.settings.encoding) as text:
-            for block in blocks_of(text, self._split.file):
-                after = self._line + block.count("\n")
-                yield block
-                self._line = after
+            yield from blocks_of(text, self._split.file)
+
+    def skip(self, block: str, records: int) -> None:
+        self._line += records
 
     def records(self, block: str) -> Iterator[Record]:
         for line in block.removesuffix("\n").split("\n"):
@@ -70,16 +67,36 @@ class JsonValues:
     def place(self) -> str:
         return f"{self._request.source}, record {self._record}"
 
-    def __iter__(self) -> Generator[Record, None, None]:
+    def blocks(self) -> Generator[str, None, None]:
+        """The text ahead, up to what looks like the end of an element. Pass each to `records` or to `skip`."""
         with open_text(self._split, self._request.settings.encoding) as self._text:
-            in_array = self._take("[")
-            while self._peek() != ("]" if in_array else ""):
-                yield self._parse()
-                self._record += 1
-                if in_array and not self._take(",") and self._peek() != "]":
-                    raise _invalid(self.place(), "a comma or ] is missing before it")
+            self._in_array, size = self._take("["), _FIRST_BLOCK
+            while not self._at_end():
+                if len(self._window) - self._position < size:
+                    self._extend(size)
+                end = self._window.rfind("},", self._position) if self._in_array else -1
+                yield self._window[self._position : end + 2] if end >= 0 else ""
+                size = min(8 * size, BATCH_BYTES)
             if self._take("]") and self._peek():
                 raise _invalid(self.place(), "more follows the array")
+
+    def records(self, block: str) -> Iterator[Record]:
+        """Those of the block, and the others that start in the window."""
+        window = self._window
+        while not self._at_end():
+            yield self._parse()
+            self._record += 1
+            if self._in_array and not self._take(",") and self._peek() != "]":
+                raise _invalid(self.place(), "a comma or ] is missing before it")
+            if self._window is not window:
+                return
+
+    def skip(self, block: str, records: int) -> None:
+        self._position += len(block)
+        self._record += records
+
+    def _at_end(self) -> bool:
+        return self._peek() == ("]" if self._in_array else "")
 
     def _parse(self) -> Record:
         while True:
@@ -105,11 +122,11 @@ class JsonValues:
         self._position += found
         return found
 
-    def _extend(self) -> bool:
+    def _extend(self, least: int = BATCH_BYTES // 8) -> bool:
         rest = self._window[self._position :]
         if len(rest) >= MAX_RECORD_CHARACTERS:
             raise too_large(self.place())
-        more = self._text.read(max(len(rest), BATCH_BYTES // 8))
+        more = self._text.read(max(len(rest), least))
         self._window, self._position = rest + more, 0
         return bool(more)
 

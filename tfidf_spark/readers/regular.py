@@ -11,28 +11,28 @@ import pyarrow.csv
 import pyarrow.json
 
 from tfidf_spark.readers.columns import Columns
+from tfidf_spark.text.arrays import single_chunk
+from tfidf_spark.text.jit import Array
 
-_QUOTE, _LINE_FEED = b'"\n'
+QUOTE, LINE_FEED = b'"\n'
+
+
+def quotes_enclose_fields(data: Array, opening: Array, closing: Array, delimiter: str) -> bool:
+    """Whether each quote stands at a field's edge or is doubled. Then counting them tells what lies inside a field."""
+    neighbors = np.concatenate([data[opening - 1], data[closing + 1]])
+    return delimiter.isascii() and bool(np.isin(neighbors, list(f'{delimiter}"\r\n'.encode())).all())
 
 
 def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tuple[pa.Table, int, str] | None:
     """The complete records at the start of the text, how many lines they take, and the rest of the text."""
     encoded = f"\n{text}".encode()
     data = np.frombuffer(encoded, np.uint8)
-    marks, line_ends = (
-        np.flatnonzero(data == _QUOTE) if quotes else np.zeros(0, int),
-        np.flatnonzero(data == _LINE_FEED),
-    )
+    marks = np.flatnonzero(data == QUOTE) if quotes else np.zeros(0, int)
+    line_ends = np.flatnonzero(data == LINE_FEED)
     lines = int(np.flatnonzero(np.searchsorted(marks, line_ends) % 2 == 0)[-1])
     end = int(line_ends[lines]) + 1
     marks = marks[marks < end]
-    neighbors = np.concatenate([data[marks[::2] - 1], data[marks[1::2] + 1]])  # outside each pair of quotes
-    if (
-        not lines
-        or not delimiter.isascii()
-        or text[0] == "\ufeff"
-        or not np.isin(neighbors, list(f'{delimiter}"\r\n'.encode())).all()
-    ):
+    if not (lines and text[0] != "\ufeff" and quotes_enclose_fields(data, marks[::2], marks[1::2], delimiter)):
         return None
     names = [str(position) for position in range(len(header))]
     try:
@@ -56,17 +56,35 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
 
 def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
     """The schema's fields, if every line has them all, with these types. A field of the null type must be absent."""
+    table = _read_json(text, schema)
+    if table is None or len(table) != text.count("\n") + (text[-1] != "\n"):
+        return None
+    return _complete(table.columns, schema)
+
+
+def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
+    """Likewise, if the text is whole elements of an array, each followed by a comma."""
+    # The null shows that the text did not close our array.
+    table = _read_json(f'{{"all":[{text}null]}}', pa.schema({"all": pa.list_(pa.struct(schema))}))
+    records = table[0][0].values if table is not None and len(table) == 1 else None
+    if not records or records[-1].is_valid:
+        return None
+    return _complete(records[:-1].flatten(), schema)
+
+
+def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
     encoded = text.encode()
     try:
-        table = pyarrow.json.read_json(
+        return pyarrow.json.read_json(
             pa.BufferReader(encoded),
             pyarrow.json.ReadOptions(use_threads=False, block_size=len(encoded) + 1),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
     except pa.ArrowInvalid:
         return None
-    columns = {field.name: table[field.name].combine_chunks() for field in schema if field.type != pa.null()}
-    whole = len(table) == encoded.count(b"\n") + (text[-1] != "\n") and not any(
-        column.null_count for column in columns.values()
-    )
-    return columns if whole else None
+
+
+def _complete(arrays: list[pa.Array], schema: pa.Schema) -> Columns | None:
+    columns = {field.name: single_chunk(array) for field, array in zip(schema, arrays, strict=True)}
+    present = {name: column for name, column in columns.items() if column.type != pa.null()}
+    return None if any(column.null_count for column in present.values()) else present

@@ -18,6 +18,7 @@ from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 
 # A record may spell its document with escapes, and hold other fields.
 MAX_RECORD_CHARACTERS = 2 * MAX_DOCUMENT_BYTES
+_ASCII_SAFE = ("utf-8", "utf-8-sig", "ascii", "cp949", "euc_kr", "cp1252", "iso8859-1")
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=.)", re.DOTALL)
 
 
@@ -33,10 +34,20 @@ class Split:
     def whole(cls, file: InputFile) -> "Split":
         return cls(file, 0, file.size)
 
+    @property
+    def is_whole(self) -> bool:
+        return self == Split.whole(self.file)
+
 
 def can_split(file: InputFile, encoding: str) -> bool:
-    by_line = file.format in ("jsonl", "json", "lines") and encoding in ("utf-8", "utf-8-sig", "ascii")
-    return not file.compression and (file.format == "parquet" or by_line)
+    """At any byte."""
+    by_line = file.format in ("jsonl", "json", "lines") and has_plain_line_ends(file, encoding)
+    return by_line or (file.format == "parquet" and not file.compression)
+
+
+def has_plain_line_ends(file: InputFile, encoding: str) -> bool:
+    """Whether line ends, quotes and commas can be found among its bytes, without decoding from the start."""
+    return not file.compression and encoding in _ASCII_SAFE
 
 
 def too_large(place: str) -> UserError:
@@ -51,9 +62,9 @@ def open_text(split: Split, encoding: str, newline: str | None = None) -> Iterat
         stream: Any = raw
         if file.compression and file.size:
             stream = pa.CompressedInputStream(raw, file.compression)
-        elif split != Split.whole(file):
+        elif not split.is_whole:
             stream = io.BufferedReader(_Range(raw, _next_line(raw, split.start), _next_line(raw, split.end)), 2**16)
-        codec = "utf-8-sig" if encoding == "utf-8" and not split.start else encoding
+        codec = encoding if encoding not in ("utf-8", "utf-8-sig") else "utf-8" if split.start else "utf-8-sig"
         text = io.TextIOWrapper(stream, codec, newline=newline)
         try:
             yield text

@@ -1,8 +1,10 @@
 """Each step of a build, spread over the cluster."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,15 +12,18 @@ from tfidf_spark.core import vocabulary
 from tfidf_spark.core.model import Model
 from tfidf_spark.filesystems import concurrently
 from tfidf_spark.readers.columns import Request
+from tfidf_spark.readers.delimited_cuts import Stretch, cuts_of, survey
 from tfidf_spark.readers.documents import to_documents
+from tfidf_spark.readers.listing import InputFile
+from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import Settings
 from tfidf_spark.spark.cluster import Batches, Cluster, in_groups
 from tfidf_spark.spark.frames import select_columns
 from tfidf_spark.spark.sources import Source
 from tfidf_spark.store import changes
-from tfidf_spark.store.changes import Changes, Comparison
+from tfidf_spark.store.changes import Changes
 from tfidf_spark.store.files import Workspace
-from tfidf_spark.store.planning import Task, plan
+from tfidf_spark.store.planning import Cuts, Task, plan
 from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segment_writer import Counted, count_parts, segment_writer
 from tfidf_spark.store.segments import Segment, VectorFile, number_rows
@@ -50,7 +55,8 @@ class Steps:
             if source.frame is not None:
                 reports = self._count_frame(source, settings)
             else:
-                steps = plan(source.files, reusable, earlier, settings.encoding, cores, tuning)
+                find_cuts = partial(self._find_cuts, settings)
+                steps = plan(source.files, reusable, earlier, settings.encoding, cores, tuning, find_cuts)
                 fresh = iter(self.cluster.map(count_files, [step for step in steps if not isinstance(step, Segment)]))
                 reports = [Counted([step]) if isinstance(step, Segment) else next(fresh) for step in steps]
         counted = Counted.total(reports)
@@ -109,7 +115,8 @@ class Steps:
             written |= {file: replace(reused[file], file=copy) for file, copy in zip(reused, adopted, strict=True)}
         return [replace(segment, vectors=written[name(number)]) for number, segment in enumerate(segments)]
 
-    def compare(self, comparison: Comparison) -> list[Changes]:
+    def compare(self, before: Sequence[Segment], after: Sequence[Segment], name_removed: bool) -> list[Changes]:
+        comparison = changes.compare(before, after, self.workspace, self.tuning, name_removed)
         task = replace(comparison, sides=[])
         groups = in_groups(comparison.sides, lambda side: side.segment.rows.size, self.tuning.shard_bytes / 2)
         if comparison.shards > 1 and changes.are_apart(comparison.sides):
@@ -132,6 +139,15 @@ class Steps:
 
             groups = in_groups(segments, lambda segment: segment.dictionary.size, size / self.cluster.cores)
             return ~np.unpackbits(np.bitwise_or.reduce(self.cluster.map(used, groups)), count=model.size).astype(bool)
+
+    def _find_cuts(self, settings: Settings, files: list[InputFile], task_bytes: int) -> Cuts:
+        size, stretch = 2 * task_bytes, task_bytes // 32 + 1
+        splits = [Split(file, at, min(at + size, file.size)) for file in files for at in range(0, file.size, size)]
+        surveys = self.cluster.map(lambda split: survey(split, settings, stretch), splits)
+        stretches: dict[InputFile, list[Stretch]] = defaultdict(list)
+        for split, surveyed in zip(splits, surveys, strict=True):
+            stretches[split.file] += surveyed
+        return {file: cuts_of(stretches[file]) for file in files}
 
     def _count_frame(self, source: Source, settings: Settings) -> list[Counted]:
         workspace, tuning, request = self.workspace, self.tuning, Request(settings, source.names[0])

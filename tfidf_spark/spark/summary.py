@@ -1,14 +1,12 @@
 """What a run has to tell its owner besides the figures."""
 
-from collections.abc import Sequence
 
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
+from tfidf_spark.spark.outcome import Outcome
 from tfidf_spark.spark.sources import Source
 from tfidf_spark.spark.update import Update
-from tfidf_spark.store.changes import Changes
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.segment_writer import Counted
-from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.version import settings_for_manifest
 from tfidf_spark.text.scripts import tokenizer_advice
 
@@ -20,22 +18,17 @@ def notes_on_input(source: Source, settings: Settings, counted: Counted | None =
         notes.append(f"Files left out, as not of the input's format: {len(source.left_out):,} ({examples}).")
     if counted:
         notes += [f"{what}: {count:,}." for what, count in counted.remarks.items()]
-        default = (settings.analyzer, settings.token_pattern, settings.tokenizer) == (
-            "word",
-            DEFAULT_TOKEN_PATTERN,
-            None,
-        )
-        if default and (advice := tokenizer_advice(counted.scripts)):
+        is_default = settings.analyzer == "word" and settings.token_pattern == DEFAULT_TOKEN_PATTERN
+        if is_default and not settings.tokenizer and (advice := tokenizer_advice(counted.scripts)):
             notes.append(advice)
     return notes
 
 
-def notes_on_update(
-    update: Update, manifest: Manifest, segments: Sequence[Segment], compared: Sequence[Changes]
-) -> list[str]:
+def notes_on_update(update: Update, outcome: Outcome, manifest: Manifest) -> list[str]:
     notes, counts = [], manifest.counts
     if counts["repeated_ids"]:
-        example = next((f", such as {shard.repeated_example}" for shard in compared if shard.repeated_example), "")
+        examples = (shard.repeated_example for shard in outcome.compared)
+        example = next((f", such as {id}" for id in examples if id), "")
         notes.append(f"Rows that repeat an earlier id: {counts['repeated_ids']:,}{example}. All are kept.")
     if not update.base:
         return notes
@@ -51,12 +44,12 @@ def notes_on_update(
     if update.settings.freeze:
         share = counts["unknown_tokens"] / max(counts["tokens"], 1)
         notes.append(f"The model is frozen; {share:.1%} of the tokens are outside its vocabulary.")
-    if segments[0].numbered:
+    if outcome.segments[0].numbered:
         notes.append(
             "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."
         )
     if not manifest.drift["changes_complete"]:
         lost = "could not be made against the last version, which is damaged or has ids of another type"
-        cause = "omits the purged ids" if update.baseline(list(segments)) else lost
+        cause = "omits the purged ids" if outcome.has_baseline else lost
         notes.append(f"The changes table {cause}, so a downstream copy needs a full sync.")
     return notes

@@ -1,5 +1,6 @@
 """What a run starts from: the last version, the options in force, and what can be reused."""
 
+import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,8 +14,12 @@ from tfidf_spark.spark.sources import Source
 from tfidf_spark.store.changes import comparable
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.planning import reusable_files
+from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.verification import scrub
 from tfidf_spark.store.version import WORD_LISTS, Version
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -99,6 +104,32 @@ class Update:
         """The last version's segments, if their ids can still be read and compared with these."""
         readable = self.earlier and not any(segment.rows.name in self.lost for segment in self.earlier)
         return self.earlier if self.earlier and readable and comparable(self.earlier, segments) else []
+
+    def keep_valid_vectors(self, segments: list[Segment], model: Model) -> list[Segment]:
+        """Drop the vectors of reused segments unless they are what weighing would write again."""
+        base, valid = self.base, set[str]()
+        carried = [segment.vectors.file for segment in segments if segment.vectors]
+        if (
+            base
+            and carried
+            and (self.carries_over(model) or model.id == base.manifest.model_id)
+            and output_schema(segment.schema for segment in segments) == base.schema
+        ):
+            valid = {file.name for file in carried} - self.lost - scrub(carried, base)
+        return [
+            segment if segment.vectors and segment.vectors.file.name in valid else replace(segment, vectors=None)
+            for segment in segments
+        ]
+
+    def without_damaged_files(self, error: DamagedFileError) -> "Update":
+        """The same update, set to read again what a damaged segment held. Other damage cannot be mended here."""
+        name, files = error.args[0], [file for segment in self.earlier or [] for file in segment.files]
+        if not self.base or name in self.damaged or name not in (file.name for file in files):
+            raise error
+        log.warning("The index file %s is damaged. Its documents are read again.", name)
+        # After two, expect more: otherwise each would cost another attempt.
+        others = [file.name for file in files if self.damaged and not file.is_intact(self.base.folder)]
+        return replace(self, damaged={*self.damaged, name, *others})
 
     @property
     def changed_options(self) -> list[str]:

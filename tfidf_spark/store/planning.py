@@ -1,12 +1,14 @@
 """Decide what to reuse and what to read, and share the reading out among tasks."""
 
 import math
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
+from tfidf_spark.readers.delimited_cuts import needs_survey
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.readers.splits import Split, can_split
 from tfidf_spark.store.segments import Piece, Segment
@@ -27,6 +29,7 @@ class StoredRows:
 
 Part = Split | StoredRows
 Task = list[Part]
+Cuts = Mapping[InputFile, Sequence[int]]
 
 
 def reusable_files(
@@ -54,14 +57,27 @@ def plan(
     encoding: str,
     cores: int,
     tuning: Tuning,
+    find_cuts: Callable[[list[InputFile], int], Cuts],
 ) -> list[Segment | Task]:
-    """In the order of the corpus: segments to reuse as they are, and tasks that write new ones."""
+    """In the order of the corpus: segments to reuse as they are, and tasks that write new ones.
+
+    `find_cuts` is given the files that need a survey before they can be shared out, and the size of a task.
+    """
     parts = _compacted(list(_parts_in_order(files, reusable, segments)), tuning)
     budget = _task_budget(sum(_cost(part) for part in parts if not isinstance(part, Segment)), cores, tuning)
+    large = [part.file for part in parts if isinstance(part, Split) and part.file.size > 1.5 * budget]
+    cuts = find_cuts([file for file in large if needs_survey(file, encoding)], budget)
+
+    def next_cut(file: InputFile, position: int) -> int:
+        if can_split(file, encoding):
+            return position
+        places = cuts.get(file, [])
+        return places[bisect_left(places, position)] if places and position <= places[-1] else file.size
+
     steps: list[Segment | Task] = []
     for reused, group in groupby(parts, lambda part: isinstance(part, Segment)):
         run: list[Any] = list(group)
-        steps += run if reused else _pack(run, budget, encoding)
+        steps += run if reused else _pack(run, budget, next_cut)
     return steps
 
 
@@ -117,16 +133,17 @@ def _task_budget(total: int, cores: int, tuning: Tuning) -> int:
     return max(math.ceil(total / (waves * cores)), min(tuning.least_task_bytes, tuning.task_bytes))
 
 
-def _pack(parts: Iterable[Part], budget: int, encoding: str) -> list[Task]:
+def _pack(parts: Iterable[Part], budget: int, next_cut: Callable[[InputFile, int], int]) -> list[Task]:
     tasks: list[Task] = [[]]
     room = budget
     for part in parts:
-        while (
-            isinstance(part, Split) and can_split(part.file, encoding) and part.end - part.start > room + budget // 16
-        ):
+        while isinstance(part, Split) and part.end - part.start > room + budget // 16:
+            cut = next_cut(part.file, part.start + max(room, 0))
+            if cut >= part.end:
+                break
             if room > budget // 16:
-                tasks[-1].append(Split(part.file, part.start, part.start + room))
-                part, room = Split(part.file, part.start + room, part.end), 0
+                tasks[-1].append(Split(part.file, part.start, cut))
+                part, room = Split(part.file, cut, part.end), 0
             tasks.append([])
             room = budget + max(room, 0)
         if tasks[-1] and _cost(part) > 2 * room + budget // 8:

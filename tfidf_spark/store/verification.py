@@ -1,11 +1,16 @@
 """Check every file of an index against its manifests."""
 
+import math
+
 import pyarrow.parquet as pq
 
 from tfidf_spark.errors import DamagedFileError
 from tfidf_spark.filesystems import open_arrow
+from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
+
+_SCRUBBED_BYTES = 2**27
 
 
 def verify(repository: Repository) -> dict[int, list[str]]:
@@ -45,6 +50,12 @@ def verify_version(version: Version) -> list[str]:
             f"{name} is not part of the index." for name in sorted(strays) if name.rpartition("/")[2][0] not in "._"
         ]
     return problems
+
+
+def scrub(files: list[StoredFile], base: Version) -> set[str]:
+    """The damaged ones in a run's share of the files that it carries over, so no damage outlasts every version."""
+    turns = min(len(files), math.ceil(sum(file.size for file in files) / _SCRUBBED_BYTES)) or 1
+    return {file.name for file in files[base.manifest.version % turns :: turns] if not file.is_intact(base.folder)}
 
 
 def _damaged(name: str) -> str:

@@ -1,0 +1,58 @@
+"""What the steps of a build made, and the manifest that records it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+
+from tfidf_spark.core.model import Model
+from tfidf_spark.spark.update import Update
+from tfidf_spark.store import statistics
+from tfidf_spark.store.changes import Changes
+from tfidf_spark.store.files import StoredFile
+from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.retention import versions_to_keep
+from tfidf_spark.store.segment_writer import Counted
+from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.transaction import Transaction, timestamp
+from tfidf_spark.store.version import settings_for_manifest, write_side_files
+
+_MOST_RECORDED_INPUTS = 100
+
+
+@dataclass(frozen=True)
+class Outcome:
+    counted: Counted
+    segments: list[Segment]  # with their vectors
+    model: Model
+    vocabulary: StoredFile
+    model_id: str
+    has_baseline: bool  # the ids were compared with the last version's
+    compared: list[Changes]
+
+
+def describe(outcome: Outcome, update: Update, run: Transaction, seconds: Mapping[str, float]) -> Manifest:
+    """Writes the side files that the manifest names."""
+    base, settings, purge = update.base.manifest if update.base else None, update.settings, update.order.purge
+    files = write_side_files(run.workspace, settings, outcome.segments, update.source.files)
+    repeats = base.counts["repeated_ids"] if base and outcome.has_baseline else 0
+    repeats += sum(shard.more_repeats for shard in outcome.compared)
+    counts = statistics.counts(outcome.segments, outcome.model.size, repeats)
+    omits_ids = purge and any(shard.counts["removed"] for shard in outcome.compared)
+    changes_complete = (outcome.has_baseline or not base) and not omits_ids
+    return Manifest(
+        version=run.version,
+        run=run.workspace.name,
+        data=run.workspace.name,
+        created=timestamp(),
+        action="purge" if purge else "index",
+        kept_versions=versions_to_keep(base, 1 if purge else settings.keep_versions),
+        settings=settings_for_manifest(settings),
+        analysis_stamp=analysis_stamp(settings),
+        inputs=update.source.names[:_MOST_RECORDED_INPUTS],
+        model_id=outcome.model_id,
+        fitted_documents=outcome.model.documents,
+        counts=counts | {"files": len(update.source.files)},
+        drift=statistics.drift(base, counts, outcome.model_id, outcome.compared, changes_complete),
+        seconds=dict(seconds),
+        files={name: asdict(file) for name, file in (files | {"vocabulary": outcome.vocabulary}).items()},
+        changes=[asdict(shard.file) for shard in outcome.compared],
+    )
