@@ -4,7 +4,7 @@ import json
 import random
 import warnings
 from collections import Counter
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -95,7 +95,7 @@ def option_sets(draw):
 def terms(texts, **options):
     spans, rows = Analyzer(Settings().override(options)).terms(from_strings(texts))
     strings = spans.to_strings()
-    return [strings[start:stop] for start, stop in zip(rows, rows[1:], strict=False)]
+    return [strings[start:stop] for start, stop in pairwise(rows)]
 
 
 def reference(texts, **options):
@@ -153,7 +153,7 @@ def read(path, content=None, cuts=(), **options):
     settings, rows = Settings().override(options), []
     for file in list_inputs([str(path)], settings.format).files:
         edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
-        for start, end in zip(edges, edges[1:], strict=False):
+        for start, end in pairwise(edges):
             for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
                 columns = [pa.nulls(len(texts)) if ids is None else ids, texts, *kept.values()]
                 rows += zip(*(column.to_pylist() for column in columns), strict=True)

@@ -3,12 +3,12 @@
 import os
 from typing import Any
 
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.query.index import Index
 from tfidf_spark.spark.build import build
 from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.sources import is_frame
 from tfidf_spark.spark.update import Order
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
 from tfidf_spark.tuning import Tuning

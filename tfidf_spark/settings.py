@@ -1,17 +1,30 @@
 """Every option and its default, declared once. The CLI, TOML files and ml Params derive from `Settings`."""
 
-import codecs
 import difflib
-import math
-import os
-import re
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, fields, replace
-from numbers import Integral, Real
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kinds import (
+    COLUMN,
+    COLUMNS,
+    COUNT,
+    DELIMITER,
+    ENCODING,
+    FREQUENCY,
+    NAME,
+    NGRAM_RANGE,
+    PATTERN,
+    STEMMER,
+    STOP_WORDS,
+    SWITCH,
+    VOCABULARY,
+    Kind,
+    between,
+    choice,
+    or_none,
+)
 
 DEFAULT_TOKEN_PATTERN = r"(?u)\b\w\w+\b"
 FORMATS = ("parquet", "csv", "tsv", "jsonl", "json", "lines", "files")
@@ -23,173 +36,8 @@ Group = Literal["input", "analysis", "pruning", "weighting", "upkeep"]
 MODEL_GROUPS: tuple[Group, ...] = ("analysis", "pruning", "weighting")
 
 
-@dataclass(frozen=True)
-class Kind:
-    """A type of option. `parse` takes a Python value or a flag's text, and raises ValueError with what it expects."""
-
-    parse: Callable[[Any], Any]
-    metavar: str = ""
-    values: int = 1  # on the command line: 0 for a switch
-    repeatable: bool = False
-
-
-def _switch(value: Any) -> bool:
-    if value not in (True, False):
-        raise ValueError("true or false")
-    return bool(value)
-
-
-def _text(value: Any) -> str:
-    if not isinstance(value, str) or not value:
-        raise ValueError("some text")
-    return value
-
-
-def _number(value: Any) -> int | float:
-    """Keeps 1 and 1.0 apart."""
-    if isinstance(value, str):
-        for convert in (int, float):
-            try:
-                return _number(convert(value))
-            except ValueError:
-                continue
-    if isinstance(value, bool) or not isinstance(value, Real) or not math.isfinite(value):
-        raise ValueError("a number")
-    return int(value) if isinstance(value, Integral) else float(value)
-
-
-def _count(value: Any) -> int:
-    number = _number(value)
-    if not isinstance(number, int) or number < 1:
-        raise ValueError("a whole number of 1 or more")
-    return number
-
-
-def _frequency(value: Any) -> int | float:
-    number = _number(value)
-    if not (number >= 1 if isinstance(number, int) else 0 <= number <= 1):
-        raise ValueError("a count of documents (1, 2, ...) or a share of them (0.0 to 1.0)")
-    return number
-
-
-def _between(low: float, high: float) -> Kind:
-    def parse(value: Any) -> float:
-        if not low <= (number := _number(value)) <= high:
-            raise ValueError(f"a number from {low:g} to {high:g}")
-        return float(number)
-
-    return Kind(parse, "X")
-
-
-def _choice(*choices: str) -> Kind:
-    def parse(value: Any) -> str:
-        if callable(value):
-            raise ValueError("a name: a function cannot be stored, so only TfidfVectorizer takes one")
-        if value not in choices:
-            raise ValueError(f"one of {', '.join(choices)}")
-        return str(value)
-
-    return Kind(parse, "|".join(choices))
-
-
-def _or_none(kind: Kind) -> Kind:
-    return replace(kind, parse=lambda value: None if value is None or _is(value, "none") else kind.parse(value))
-
-
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word
-
-
-def _columns(value: Any) -> tuple[str, ...]:
-    names = [value] if isinstance(value, str | int) else value
-    return tuple(str(name) for name in names if name != "")
-
-
-def _ngram_range(value: Any) -> tuple[int, int]:
-    bounds = [_count(bound) for bound in value]
-    if len(bounds) != 2 or bounds[0] > bounds[1]:
-        raise ValueError("two lengths, the smaller first")
-    return bounds[0], bounds[1]
-
-
-def _pattern(value: Any) -> str:
-    try:
-        groups = re.compile(_text(value)).groups
-    except re.error as error:
-        raise ValueError(f"a regular expression ({error})") from None
-    if groups > 1:
-        raise ValueError("a pattern with at most one capturing group")
-    return str(value)
-
-
-def _encoding(value: Any) -> str:
-    try:
-        "".encode(_text(value))
-    except LookupError:
-        raise ValueError("a text encoding such as utf-8, cp949, cp1252 or utf-16") from None
-    return codecs.lookup(value).name
-
-
-def _delimiter(value: Any) -> str:
-    delimiter = {"\\t": "\t", "tab": "\t"}.get(value, value)
-    if len(_text(delimiter)) != 1 or delimiter in '"\r\n':
-        raise ValueError("one character, or 'tab'")
-    return str(delimiter)
-
-
-def _terms(value: Any) -> list[str]:
-    """A list of terms, or the path of a file with one on each line."""
-    if isinstance(value, str | os.PathLike):
-        try:
-            return [line for line in Path(value).read_text("utf-8-sig").split("\n") if line]
-        except (OSError, UnicodeError) as error:
-            raise ValueError(f"a UTF-8 file with one term a line ({error})") from None
-    terms = list(value)
-    if not all(isinstance(term, str) for term in terms):
-        raise ValueError("a list of strings")
-    return [str(term) for term in terms]
-
-
-def _stop_words(value: Any) -> tuple[str, ...]:
-    # The list is stored, not its name, so that a later scikit-learn cannot change what an index means.
-    if _is(value, "english"):
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        value = ENGLISH_STOP_WORDS
-    from_file = isinstance(value, str | os.PathLike)
-    return tuple(sorted({word.strip() if from_file else word for word in _terms(value)}))
-
-
-def _vocabulary(value: Any) -> tuple[str, ...]:
-    if isinstance(value, Mapping):
-        if sorted(value.values()) != list(range(len(value))):
-            raise ValueError("a mapping to the columns 0, 1, 2, ... without gaps or repeats")
-        value = sorted(value, key=value.__getitem__)
-    terms = _terms(sorted(value) if isinstance(value, set | frozenset) else value)
-    seen: set[str] = set()
-    for term in terms:
-        if term in seen:
-            raise ValueError(f"distinct terms ({term!r} is repeated)")
-        seen.add(term)
-    if not terms:
-        raise ValueError("at least one term")
-    return tuple(terms)
-
-
-def _stemmer(value: Any) -> str:
-    import Stemmer
-
-    return str(_choice(*Stemmer.algorithms()).parse(value))
-
-
-SWITCH = Kind(_switch, values=0)
-COUNT = Kind(_count, "N")
-COLUMNS = Kind(_columns, "COLUMN", repeatable=True)
-FREQUENCY = Kind(_frequency, "N|SHARE")
-
-
 def _option(default: Any, group: Group, kind: Kind, description: str) -> Any:
-    kind = _or_none(kind) if default is None else kind
+    kind = or_none(kind) if default is None else kind
     return field(default=default, metadata={"group": group, "kind": kind, "description": description})
 
 
@@ -197,41 +45,41 @@ def _option(default: Any, group: Group, kind: Kind, description: str) -> Any:
 class Settings:
     """A valid combination of options. Make one from users' values with `Settings().override(...)`."""
 
-    format: str | None = _option(None, "input", _choice(*FORMATS), "File format. Default: by file extension.")
+    format: str | None = _option(None, "input", choice(*FORMATS), "File format. Default: by file extension.")
     text_column: tuple[str, ...] = _option(("text",), "input", COLUMNS, "Text column; several are joined by a space.")
-    id_column: str | None = _option(None, "input", Kind(_text, "COLUMN"), "Default: id if there is one, else file:row.")
+    id_column: str | None = _option(None, "input", COLUMN, "Default: id if there is one, else file:row.")
     keep: tuple[str, ...] = _option((), "input", COLUMNS, "Column to carry to the output; repeatable.")
-    encoding: str = _option("utf-8", "input", Kind(_encoding, "NAME"), "Encoding of text files.")
-    delimiter: str | None = _option(None, "input", Kind(_delimiter, "CHAR"), "Default: the one that the header uses.")
+    encoding: str = _option("utf-8", "input", ENCODING, "Encoding of text files.")
+    delimiter: str | None = _option(None, "input", DELIMITER, "Default: the one that the header uses.")
     header: bool = _option(True, "input", SWITCH, "CSV and TSV have a header; without, columns are 1, 2, ...")
     quotes: bool | None = _option(
         None, "input", SWITCH, "Double quotes enclose fields. Default: CSV yes, TSV if they fit."
     )
-    table: str | None = _option(None, "input", Kind(_text, "NAME"), "Read this table of Spark's catalog, not files.")
+    table: str | None = _option(None, "input", NAME, "Read this table of Spark's catalog, not files.")
 
-    analyzer: str = _option("word", "analysis", _choice("word", "char", "char_wb"), "What n-grams are made of.")
-    ngram_range: tuple[int, int] = _option((1, 1), "analysis", Kind(_ngram_range, "MIN MAX", 2), "N-gram lengths.")
-    token_pattern: str = _option(DEFAULT_TOKEN_PATTERN, "analysis", Kind(_pattern, "REGEX"), "What a token is.")
+    analyzer: str = _option("word", "analysis", choice("word", "char", "char_wb"), "What n-grams are made of.")
+    ngram_range: tuple[int, int] = _option((1, 1), "analysis", NGRAM_RANGE, "N-gram lengths.")
+    token_pattern: str = _option(DEFAULT_TOKEN_PATTERN, "analysis", PATTERN, "What a token is.")
     lowercase: bool = _option(True, "analysis", SWITCH, "Lower the case before tokenizing.")
-    strip_accents: str | None = _option(None, "analysis", _choice("ascii", "unicode"), "Remove accents.")
-    stop_words: tuple[str, ...] | None = _option(None, "analysis", Kind(_stop_words, "english|FILE"), "Words to drop.")
-    tokenizer: str | None = _option(None, "analysis", _choice("unicode", "ko", "zh", "ja"), "A language's tokenizer.")
-    stemmer: str | None = _option(None, "analysis", Kind(_stemmer, "LANGUAGE"), "Snowball stemmer.")
+    strip_accents: str | None = _option(None, "analysis", choice("ascii", "unicode"), "Remove accents.")
+    stop_words: tuple[str, ...] | None = _option(None, "analysis", STOP_WORDS, "Words to drop.")
+    tokenizer: str | None = _option(None, "analysis", choice("unicode", "ko", "zh", "ja"), "A language's tokenizer.")
+    stemmer: str | None = _option(None, "analysis", STEMMER, "Snowball stemmer.")
     hash_features: int | None = _option(None, "analysis", COUNT, "Hash terms into N columns and store no terms.")
 
     min_df: int | float = _option(1, "pruning", FREQUENCY, "Drop rarer terms: 1 is a count, 1.0 a share.")
     max_df: int | float = _option(1.0, "pruning", FREQUENCY, "Drop commoner terms: 1 is a count, 1.0 a share.")
     max_features: int | None = _option(None, "pruning", COUNT, "Keep the N most frequent terms.")
-    vocabulary: tuple[str, ...] | None = _option(None, "pruning", Kind(_vocabulary, "FILE"), "Use just these terms.")
+    vocabulary: tuple[str, ...] | None = _option(None, "pruning", VOCABULARY, "Use just these terms.")
 
     binary: bool = _option(False, "weighting", SWITCH, "Count a term once a document.")
     sublinear_tf: bool = _option(False, "weighting", SWITCH, "Use 1 + ln(tf).")
     use_idf: bool = _option(True, "weighting", SWITCH, "Multiply by the IDF.")
     smooth_idf: bool = _option(True, "weighting", SWITCH, "Add one to N and df.")
-    norm: str | None = _option("l2", "weighting", _or_none(_choice("l2", "l1", "none")), "Norm of each vector.")
-    weighting: str = _option("tfidf", "weighting", _choice("tfidf", "bm25"), "bm25 is Lucene's, not normalized.")
-    k1: float = _option(1.2, "weighting", _between(0, 1000), "BM25's term saturation.")
-    b: float = _option(0.75, "weighting", _between(0, 1), "BM25's length normalization.")
+    norm: str | None = _option("l2", "weighting", or_none(choice("l2", "l1", "none")), "Norm of each vector.")
+    weighting: str = _option("tfidf", "weighting", choice("tfidf", "bm25"), "bm25 is Lucene's, not normalized.")
+    k1: float = _option(1.2, "weighting", between(0, 1000), "BM25's term saturation.")
+    b: float = _option(0.75, "weighting", between(0, 1), "BM25's length normalization.")
 
     freeze: bool = _option(False, "upkeep", SWITCH, "Keep the current vocabulary and IDF until --no-freeze.")
     keep_versions: int = _option(3, "upkeep", COUNT, "Versions to keep for readers and rollback.")
@@ -313,6 +161,10 @@ def option_flag(name: str) -> str:
 def option_label(name: str) -> str:
     """The option under both of its spellings, as a message cannot know which one the user typed."""
     return f"{name} ({option_flag(f'no_{name}' if OPTIONS[name].default is True else name)})"
+
+
+def notes_on_options(before: Mapping[str, Any], now: Mapping[str, Any], names: Iterable[str]) -> list[str]:
+    return [f"Option {name} changed from {before[name]!r} to {now[name]!r}." for name in names]
 
 
 def parse_option(name: str, value: Any) -> Any:

@@ -18,7 +18,8 @@ from tfidf_spark.core.sklearn_models import options_of, overrides_analysis
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, OPTIONS, Settings
 from tfidf_spark.text.analyzer import Analyzer, TermsOf
-from tfidf_spark.text.counting import Dictionary, chunks_of_strings
+from tfidf_spark.text.chunks import chunks_of_strings
+from tfidf_spark.text.counting import Dictionary
 from tfidf_spark.text.spans import Tokens, decode, from_strings, tokens_from_lists
 
 _DOCUMENTS_AT_ONCE = 1000  # when Python analyzes them

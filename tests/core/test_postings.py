@@ -7,7 +7,7 @@ from tfidf_spark import TfidfVectorizer
 from tfidf_spark.core.postings import Searcher, build_postings
 from tfidf_spark.core.top_k import Best
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.text.counting import slice_rows
+from tfidf_spark.text.matrices import slice_rows
 
 
 @settings(max_examples=60)

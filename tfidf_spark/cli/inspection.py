@@ -9,11 +9,14 @@ from tfidf_spark.cli.jobs import top_flag
 from tfidf_spark.cli.options import json_flag
 from tfidf_spark.cli.output import print_fields, print_json, print_table, printable, say
 from tfidf_spark.errors import TfidfError
-from tfidf_spark.settings import Settings
+from tfidf_spark.settings import Settings, notes_on_options
+
+_HISTORY = ["version", "created", "action", "documents", "terms", "ids_added", "ids_changed", "ids_removed", "model_id"]
 
 
 def _repository(index: str) -> Any:
-    from tfidf_spark.filesystems import Folder, locate
+    from tfidf_spark.filesystems import locate
+    from tfidf_spark.store.folder import Folder
     from tfidf_spark.store.repository import Repository
 
     return Repository(Folder(locate(index)))
@@ -35,20 +38,8 @@ def info(index: str, json: bool) -> None:
     changed = Settings.stored(manifest.settings).differences(Settings())
     print_fields(fields | {"options": ", ".join(f"{name}={manifest.settings[name]}" for name in changed) or "defaults"})
     print()
-    names = [
-        "version",
-        "created",
-        "action",
-        "documents",
-        "terms",
-        "ids_added",
-        "ids_changed",
-        "ids_removed",
-        "model_id",
-    ]
-    print_table(
-        [*names, "kept"], ([*(entry[name] for name in names), "yes" if entry["kept"] else "no"] for entry in history)
-    )
+    rows = ([*(entry[name] for name in _HISTORY), "yes" if entry["kept"] else "no"] for entry in history)
+    print_table([*_HISTORY, "kept"], rows)
 
 
 @click.command()
@@ -147,9 +138,9 @@ def rollback(index: str, version: int | None, json: bool) -> None:
     repository = _repository(index)
     before = repository.current().settings
     described = store.rollback(repository, version).describe(repository.folder)
-    for name, value in described["settings"].items():
-        if repr(value) != repr(before[name]):
-            say(f"Note: Option {name} changed from {before[name]!r} to {value!r}.")
+    now = described["settings"]
+    for note in notes_on_options(before, now, Settings.stored(now).differences(Settings.stored(before))):
+        say(f"Note: {note}")
     if described["drift"]["model_changed"]:
         say(f"Note: The model changed: model_id is {described['model_id']} again.")
     if json:

@@ -11,25 +11,19 @@ from typing import NoReturn
 import click
 
 from tfidf_spark import __version__
-from tfidf_spark.cli import inspection, jobs
+from tfidf_spark.cli import jobs
+from tfidf_spark.cli.inspection import explain, info, report, rollback, search, verify
 from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.spark.unzipped import prefer_installed_pyspark
 
-_COMMANDS = [
-    *(jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up),
-    *(
-        inspection.info,
-        inspection.explain,
-        inspection.search,
-        inspection.report,
-        inspection.verify,
-        inspection.rollback,
-    ),
-]
+_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up]
+_WITHOUT_SPARK = [info, explain, search, report, verify, rollback]
 
 
-@click.group(commands=_COMMANDS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
+@click.group(
+    commands=_JOBS + _WITHOUT_SPARK, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+)
 @click.version_option(__version__)
 def commands() -> None:
     """TF-IDF on Spark, with exactly scikit-learn's numbers."""

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import logging
+import math
 import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -39,12 +40,9 @@ def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     cells = [[printable(value) for value in row] for row in [list(headers), *values]]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
-        padded = [(cell, " " * (width - cell_len(cell))) for cell, width in zip(row, widths, strict=True)]
-        print(
-            "  ".join(
-                gap + cell if right else cell + gap for (cell, gap), right in zip(padded, numeric, strict=True)
-            ).rstrip()
-        )
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        aligned = (gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True))
+        print("  ".join(aligned).rstrip())
 
 
 @contextlib.contextmanager
@@ -100,4 +98,4 @@ def _finite(value: Any) -> Any:
         return {key: _finite(member) for key, member in value.items()}
     if isinstance(value, list | tuple):
         return [_finite(member) for member in value]
-    return None if isinstance(value, float) and value - value != 0 else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -17,8 +17,10 @@ from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_doc
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter, chunks_of_strings, stack
+from tfidf_spark.text.chunks import chunks_of_strings
+from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.matrices import stack
 from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow
 from tfidf_spark.text.term_table import TermTable
 

@@ -13,6 +13,7 @@ import numpy as np
 from tfidf_spark.core.top_k import Best, offer
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.text.jit import Array, bit_length, inlined, kernel
+from tfidf_spark.text.spans import offsets_of
 
 _SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
 _FLOAT32_ERROR = 2.0**-23
@@ -37,7 +38,7 @@ class Postings(NamedTuple):
 
 def build_postings(vectors: Vectors, columns: int) -> Postings:
     df = np.bincount(vectors.columns, minlength=columns)
-    starts = np.concatenate([[0], np.cumsum(df)])
+    starts = offsets_of(df)
     levels = np.frexp(df)[1].astype(np.uint8)
     documents, impacts = np.empty(len(vectors.columns), np.uint32), np.empty(len(vectors.columns), np.float32)
     most, tails = np.zeros(columns, np.float32), np.zeros((int(levels.max()) + 1, vectors.documents), np.float32)
@@ -118,6 +119,44 @@ def _accumulate(
     return count
 
 
+@inlined
+def _load_query(columns: Array, weights: Array, most: Array, dense_query: Array, rest: Array) -> None:
+    """From term i on, rest[0, i] is the query's norm, and rest[1, i] the most that those terms can add."""
+    squares = rest[0, len(columns)] = rest[1, len(columns)] = 0.0
+    for i in range(len(columns) - 1, -1, -1):
+        dense_query[columns[i]] = weights[i]
+        squares += weights[i] * weights[i]
+        rest[0, i], rest[1, i] = math.sqrt(squares), rest[1, i + 1] + weights[i] * most[columns[i]]
+
+
+@inlined
+def _find_leaders(partial: Array, touched: Array, scores: Array, leaders: Array) -> None:
+    """The documents with the highest partial scores."""
+    for place in range(len(leaders)):
+        scores[place], leaders[place] = 0.0, -1
+    for i in range(len(touched)):
+        if partial[touched[i]] > scores[0]:
+            offer(scores, leaders, partial[touched[i]], touched[i])
+
+
+@inlined
+def _bound(partial: Array, tails: Array, document: int, rest_norm: float, rest_most: float) -> float:
+    """The highest score that a document can still reach."""
+    return float(partial[document] + min(rest_norm * tails[document], rest_most))
+
+
+@inlined
+def _estimate_candidates(
+    partial: Array, touched: Array, tails: Array, rest_norm: float, rest_most: float, bar: float
+) -> float:
+    """How many of the touched documents can still reach the bar, from a sample."""
+    sampled = candidates = 0
+    for i in range(0, len(touched), len(touched) // _SAMPLE + 1):
+        candidates += _bound(partial, tails, touched[i], rest_norm, rest_most) >= bar
+        sampled += 1
+    return candidates * len(touched) / max(sampled, 1)
+
+
 @kernel
 def _search(
     query_rows: Array, query_columns: Array, query_weights: Array,
@@ -126,39 +165,27 @@ def _search(
     min_score: float, first_document: int, itself: int, best_scores: Array, best_numbers: Array,
     dense_query: Array, partial: Array, touched: Array, rest: Array, leader_scores: Array, leaders: Array,
 ) -> None:  # fmt: skip
+    """`dense_query` and `partial` are all zeros between queries. touched[:count] have a partial score."""
     size, k = len(partial), best_scores.shape[1]
     for query in range(len(query_rows) - 1):
-        first, length = query_rows[query], query_rows[query + 1] - query_rows[query]
-        scores, numbers = best_scores[query], best_numbers[query]
-        slack = 1 + (length + 8) * _FLOAT32_ERROR
-
-        # From term i on: the query's norm, and the most that those terms can add.
-        squares = rest[0, length] = rest[1, length] = 0.0
-        for i in range(length - 1, -1, -1):
-            column, weight = query_columns[first + i], query_weights[first + i]
-            dense_query[column] = weight
-            squares += weight * weight
-            rest[0, i], rest[1, i] = math.sqrt(squares), rest[1, i + 1] + weight * most[column]
+        first, last = query_rows[query], query_rows[query + 1]
+        terms, scores, numbers = query_columns[first:last], best_scores[query], best_numbers[query]
+        slack = 1 + (len(terms) + 8) * _FLOAT32_ERROR
+        _load_query(terms, query_weights[first:last], most, dense_query, rest)
 
         count = level = taken = work = 0
         if 0 <= itself + query < size:
             partial[itself + query], touched[0], count = _DONE, itself + query, 1
-        while taken < length:
-            column = query_columns[first + taken]
-            start, stop = starts[column], starts[column + 1]
-            level = bit_length(stop - start)
-            reach = min(rest[0, taken] * longest_tail[level], rest[1, taken]) * slack + 1 / _SCALE
+        while taken < len(terms):
+            start, stop = starts[terms[taken]], starts[terms[taken] + 1]
+            level, rest_norm, rest_most = bit_length(stop - start), rest[0, taken], rest[1, taken]
+            reach = min(rest_norm * longest_tail[level], rest_most) * slack + 1 / _SCALE
             work += stop - start
             if reach >= max(min_score, scores[0]) and work > 2 * count + 100 * k and count >= k:
                 # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
                 work = 0
-                for place in range(k):
-                    leader_scores[0, place], leaders[0, place] = 0.0, -1
-                for i in range(count):
-                    if partial[touched[i]] > leader_scores[0, 0]:
-                        offer(leader_scores[0], leaders[0], partial[touched[i]], touched[i])
-                for place in range(k):
-                    leader = leaders[0, place]
+                _find_leaders(partial, touched[:count], leader_scores[0], leaders[0])
+                for leader in leaders[0]:
                     if leader >= 0:
                         partial[leader] = _DONE
                         score = _exact_score(rows, columns, weights, leader, dense_query)
@@ -166,30 +193,26 @@ def _search(
                             offer(scores, numbers, score, first_document + leader)
             if reach < min_score:
                 break  # a threshold leaves so few candidates that even sampling them costs more than it saves
-            bar = scores[0]
-            if reach < bar:
+            if reach < scores[0]:
                 # No new document can qualify. Go on only while postings rule candidates out cheaper than scoring does.
-                sampled = candidates = 0
-                for i in range(0, count, count // _SAMPLE + 1):
-                    tail = tails[level * size + touched[i]]
-                    candidates += partial[touched[i]] + min(rest[0, taken] * tail, rest[1, taken]) >= bar
-                    sampled += 1
-                if _POSTINGS_PER_SCORE * candidates * count <= (stop - start) * sampled:
+                level_tails = tails[level * size :]
+                left = _estimate_candidates(partial, touched[:count], level_tails, rest_norm, rest_most, scores[0])
+                if _POSTINGS_PER_SCORE * left <= stop - start:
                     break
-            weight32 = np.float32(query_weights[first + taken])
-            count = _accumulate(documents[start:stop], impacts[start:stop], weight32, partial, touched, count)
+            weight = np.float32(query_weights[first + taken])
+            count = _accumulate(documents[start:stop], impacts[start:stop], weight, partial, touched, count)
             taken += 1
 
-        level_tails, rest_norm, rest_most = tails[level * size : (level + 1) * size], rest[0, taken], rest[1, taken]
+        level_tails, rest_norm, rest_most = tails[level * size :], rest[0, taken], rest[1, taken]
         bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
         for i in range(count):
             document = touched[i]
-            bound = partial[document] + min(rest_norm * level_tails[document], rest_most)
+            bound = _bound(partial, level_tails, document, rest_norm, rest_most)
             partial[document] = 0
             if bound >= bar:
                 score = _exact_score(rows, columns, weights, document, dense_query)
                 if score > 0 and score >= min_score:
                     offer(scores, numbers, score, first_document + document)
                     bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
-        for i in range(length):
-            dense_query[query_columns[first + i]] = 0
+        for term in terms:
+            dense_query[term] = 0

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from tfidf_spark.core.sharding import deal, shard_of
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERMS, Settings, option_label
 from tfidf_spark.text.counting import Dictionary, TermCounter
@@ -41,20 +42,7 @@ def split(dictionary: Dictionary, shards: int) -> Iterator[tuple[int, Dictionary
 
 
 def _members(dictionary: Dictionary, shard: int, shards: int) -> Array:
-    return np.flatnonzero(_owners(digests(from_arrow(dictionary.terms)), shards) == shard)
-
-
-def _owners(hashes: Array, shards: int) -> Array:
-    return ((hashes >> np.uint64(32)) * np.uint64(shards) >> np.uint64(32)).astype(np.min_scalar_type(shards))
-
-
-def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
-    """The positions that fall to each shard that gets any."""
-    owners = _owners(hashes, shards)
-    order = np.argsort(owners, kind="stable")
-    for shard, members in enumerate(np.split(order, np.cumsum(np.bincount(owners))[:-1])):
-        if len(members):
-            yield shard, members
+    return np.flatnonzero(shard_of(digests(from_arrow(dictionary.terms)), shards) == shard)
 
 
 def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1) -> Survivors:

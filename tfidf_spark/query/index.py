@@ -11,16 +11,17 @@ import pyarrow as pa
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.filesystems import Folder, locate
+from tfidf_spark.filesystems import locate
 from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import analysis_stamp
 from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.counting import chunks_of_strings
+from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.spans import decode
 
 

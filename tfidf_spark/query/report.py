@@ -1,17 +1,17 @@
 """The `report` command: one HTML file with no scripts and no links to anything."""
 
 import contextlib
-import uuid
 
 import jinja2
 import numpy as np
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import Folder, locate, open_binary, stat
+from tfidf_spark.filesystems import locate, open_binary, stat
 from tfidf_spark.query import charts
 from tfidf_spark.query.health import examine
 from tfidf_spark.query.index import Index
 from tfidf_spark.settings import Settings
+from tfidf_spark.store.folder import Folder, hidden_name
 from tfidf_spark.store.repository import Repository
 
 _SIGNATURE = b'<meta name="generator" content="tfidf-spark">'
@@ -22,7 +22,7 @@ def write_report(index: Index, path: str) -> str:
     _refuse_other_data(location)
     page = _render(index)
     parent, _, name = location.rpartition("/")
-    folder, scratch = Folder(parent or "/."), f".tfidf-spark-{uuid.uuid4().hex[:12]}"
+    folder, scratch = Folder(parent or "/."), hidden_name()
     try:
         folder.write(name, page.encode(), scratch)
     finally:

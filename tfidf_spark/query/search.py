@@ -1,26 +1,21 @@
 """Search one version under one scoring."""
 
-import contextlib
-import os
-import re
 import threading
-import uuid
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.postings import Postings, Searcher, build_postings
+from tfidf_spark.core.postings import Searcher
 from tfidf_spark.core.top_k import Best, Ranking
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.filesystems import is_local
-from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.errors import UserError
+from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.arrays import arrow_column, single_list
-from tfidf_spark.text.counting import stack
+from tfidf_spark.text.arrays import arrow_column
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.spans import offsets_of
 
@@ -40,7 +35,7 @@ class Search:
                 f"{nonzeros:,}. Use `similar --to`, or load the vectors into a search engine."
             )
         self._model = model.under(**SCORINGS[scoring])
-        self._searcher = Searcher(_postings(version, self._model, scoring))
+        self._searcher = Searcher(postings_of(version, self._model, scoring))
         self._lock = threading.Lock()
 
     def __call__(self, texts: Iterable[str], top: int, columns: pa.Table) -> list[list[Hit]]:
@@ -57,7 +52,7 @@ class Search:
             for hit, value in zip(hits, values, strict=True):
                 hit[key] = value
         edges = np.searchsorted(ranking.rows, np.arange(queries.documents + 1)).tolist()
-        return [hits[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        return [hits[start:stop] for start, stop in pairwise(edges)]
 
     def _matching_terms(self, queries: Vectors, ranking: Ranking) -> list[list[str]]:
         if self._model.settings.hash_features:
@@ -68,7 +63,7 @@ class Search:
         _shared_entries(queries.rows, queries.columns, postings.rows, postings.columns, *pairs, shared, counts)
         edges, terms = offsets_of(counts).tolist(), self._model.terms(queries.columns)
         matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]
-        return [matching[start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        return [matching[start:stop] for start, stop in pairwise(edges)]
 
 
 @kernel
@@ -87,35 +82,3 @@ def _shared_entries(
                 shared[written] = entry
                 written += 1
                 counts[pair] += 1
-
-
-def _postings(version: Version, model: Model, scoring: str) -> Postings:
-    """Built from the stored counts. A local index that is writable keeps them with the version, for later processes."""
-    folder, cache = version.folder, f"{version.manifest.data}/postings"
-    for name, size in folder.files(cache).items() if is_local(folder.location) else ():
-        if found := re.fullmatch(rf"{re.escape(cache)}/{scoring}-(\d+)\.arrow", name):
-            with contextlib.suppress(DamagedFileError):
-                table = StoredFile(name, size, int(found[1])).read_arrow(folder)
-                if table.column_names == list(Postings._fields):
-                    return Postings(*(np.from_dlpack(column.chunk(0).flatten()) for column in table.columns))
-    blocks = []
-    for segment in version.segments:
-        columns = model.columns(segment.read_dictionary(folder).terms)
-        blocks += [model.weigh(counts, columns) for counts in segment.read_blocks(folder)]
-    postings = build_postings(stack(blocks), model.size)
-    if is_local(folder.location):
-        with contextlib.suppress(OSError):
-            _save(postings, Workspace(folder, version.manifest.data), scoring)
-    for array in postings:
-        array.flags.writeable = False  # like those from the file, so that the kernel is compiled once for both
-    return postings
-
-
-def _save(postings: Postings, workspace: Workspace, scoring: str) -> None:
-    table = pa.Table.from_arrays([single_list(array) for array in postings], list(Postings._fields))
-    # The manifest is final, so the checksum goes into the name.
-    written = workspace.write_arrow(f"tmp/{uuid.uuid4().hex}.tmp", table)
-    os.makedirs(workspace.folder / f"{workspace.name}/postings", exist_ok=True)
-    os.replace(
-        workspace.folder / written.name, workspace.folder / f"{workspace.name}/postings/{scoring}-{written.crc32}.arrow"
-    )

@@ -7,7 +7,7 @@ from typing import Any
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError
-from tfidf_spark.filesystems import Folder, locate
+from tfidf_spark.filesystems import locate
 from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.outcome import Outcome, describe
 from tfidf_spark.spark.sources import open_source
@@ -16,6 +16,7 @@ from tfidf_spark.spark.summary import notes_on_input, notes_on_update
 from tfidf_spark.spark.update import Order, Update, open_base, resolve_settings
 from tfidf_spark.store import vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.segments import Segment, analysis_stamp

@@ -5,8 +5,6 @@ import math
 import os
 import pickle
 import tempfile
-import threading
-import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import groupby
@@ -19,6 +17,7 @@ from tfidf_spark.spark.failures import in_task, on_driver
 from tfidf_spark.spark.jvm import Launch
 from tfidf_spark.spark.parcels import Parcel, pack
 from tfidf_spark.spark.session import running_session, spark_context
+from tfidf_spark.spark.watching import watching
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
@@ -186,33 +185,8 @@ class Cluster:
         return self.session.range(0, count, 1, count)
 
     def _collect(self, rdd: Any) -> list[Any]:
-        with on_driver(), self._watching():
+        with on_driver(), watching(self.context, self.progress):
             return [parcel.value for parcel in rdd.collect()]
-
-    @contextlib.contextmanager
-    def _watching(self) -> Iterator[None]:
-        """Report finished tasks to the progress bar."""
-        if not self.progress.shows_tasks or threading.current_thread() is not threading.main_thread():
-            yield
-            return
-        tracker, group, done = self.context.statusTracker(), uuid.uuid4().hex, threading.Event()
-        self.context.setJobGroup(group, "tfidf-spark")
-
-        def watch() -> None:
-            while not done.wait(0.25):
-                jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
-                stages = list(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
-                self.progress.tasks(
-                    sum(stage.numCompletedTasks for stage in stages), sum(stage.numTasks for stage in stages)
-                )
-
-        watcher = threading.Thread(target=watch, daemon=True)
-        watcher.start()
-        try:
-            yield
-        finally:
-            done.set()
-            watcher.join()
 
 
 def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:

@@ -15,7 +15,8 @@ from tfidf_spark.spark.frames import text_column
 from tfidf_spark.store.vectors import to_arrow
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.counting import Dictionary, TermCounter, chunks
+from tfidf_spark.text.chunks import chunks
+from tfidf_spark.text.counting import Dictionary, TermCounter
 from tfidf_spark.text.spans import Spans, cut_rows, value_offsets
 from tfidf_spark.tuning import Tuning
 

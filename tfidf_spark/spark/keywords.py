@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.keywords import SortedTerms, Sums, distinctive
+from tfidf_spark.core.sharding import deal
 from tfidf_spark.core.top_k import Ranking, heaviest
-from tfidf_spark.core.vocabulary import deal
 from tfidf_spark.errors import UserError
 from tfidf_spark.query.index import Index
 from tfidf_spark.readers.columns import listed
@@ -22,9 +22,9 @@ from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.text.arrays import arrow_column
-from tfidf_spark.text.counting import stack
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.matrices import stack
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,18 @@ from tfidf_spark.core.postings import Searcher, build_postings
 from tfidf_spark.core.top_k import Best
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.query.index import Index
 from tfidf_spark.spark.cluster import Cluster, in_groups
 from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.transform import open_other_documents, vectorize
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.text.arrays import arrow_column
-from tfidf_spark.text.counting import slice_rows, stack
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.matrices import slice_rows, stack
 from tfidf_spark.text.spans import offsets_of
 from tfidf_spark.tuning import Tuning
 
@@ -91,9 +92,9 @@ def similar(
             queries = Corpus(workspace.folder, segments, unit_norm)
         within = other is None
 
-        def task(item: tuple[int, int, int]) -> tuple[int, int]:
+        def task(item: tuple[int, tuple[int, int]]) -> tuple[int, int]:
             workspace.require_visible()
-            number, start, stop = item
+            number, (start, stop) = item
             vectors, best = queries.vectors(start, stop), Best.empty(stop - start, top)
             for first, last in targets.blocks(tuning.segment_entries // 3):
                 searcher = Searcher(build_postings(targets.vectors(first, last), columns))
@@ -109,7 +110,7 @@ def similar(
         waves = math.ceil(max(3 * entries / tuning.segment_entries, documents * top / _MOST_PLACES) / cluster.cores)
         edges = np.unique(np.linspace(0, documents, waves * cluster.cores + 1).astype(np.int64)).tolist()
         with cluster.progress.step("similar"):
-            results = cluster.map(task, list(zip(range(len(edges)), edges, edges[1:], strict=False)))
+            results = cluster.map(task, list(enumerate(pairwise(edges))))
     rows, matched = map(sum, zip(*results, strict=True))
     counts = {"documents": documents, "rows": rows, "documents_without_match": documents - matched}
     return {"output": output.location, "version": index.version, **counts, "notes": notes}

@@ -1,7 +1,6 @@
 """What a run has to tell its owner besides the figures."""
 
-
-from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings, notes_on_options
 from tfidf_spark.spark.outcome import Outcome
 from tfidf_spark.spark.sources import Source
 from tfidf_spark.spark.update import Update
@@ -33,7 +32,7 @@ def notes_on_update(update: Update, outcome: Outcome, manifest: Manifest) -> lis
     if not update.base:
         return notes
     before, now = settings_for_manifest(update.base.settings), manifest.settings
-    notes += [f"Option {name} changed from {before[name]!r} to {now[name]!r}." for name in update.changed_options]
+    notes += notes_on_options(before, now, update.changed_options)
     if manifest.drift["model_changed"]:
         effect = (
             "The columns stay as they were."

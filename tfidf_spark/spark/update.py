@@ -8,10 +8,10 @@ from typing import Any
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, TfidfError, UserError
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import MODEL_GROUPS, Settings, option_label
 from tfidf_spark.spark.sources import Source
 from tfidf_spark.store.changes import comparable
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.planning import reusable_files
 from tfidf_spark.store.schemas import output_schema

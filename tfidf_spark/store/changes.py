@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfidf_spark.core.vocabulary import deal
+from tfidf_spark.core.sharding import deal
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.schemas import common_type, conform, output_schema
 from tfidf_spark.store.segments import Segment

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.filesystems import Folder
+from tfidf_spark.store.folder import Folder
 
 
 @dataclass(frozen=True)

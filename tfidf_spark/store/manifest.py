@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.filesystems import Folder
+from tfidf_spark.store.folder import Folder
 
 FORMAT_VERSION = 1
 

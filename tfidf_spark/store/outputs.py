@@ -3,13 +3,13 @@
 import contextlib
 import os
 import re
-import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import Folder, is_local, locate, stat
+from tfidf_spark.filesystems import is_local, locate, stat
 from tfidf_spark.store.files import Workspace
+from tfidf_spark.store.folder import HIDDEN_PREFIX, Folder, hidden_name
 
 _DONE = "_SUCCESS"
 
@@ -33,11 +33,9 @@ class Output:
     @contextlib.contextmanager
     def staging(self) -> Iterator[Workspace]:
         """A hidden workspace. If the block succeeds, its parts become the output."""
-        name = f".tfidf-spark-{uuid.uuid4().hex[:12]}"
-        workspace = Workspace(
-            Folder(os.path.dirname(self.location).rstrip("/") or "/." if is_local(self.location) else self.location),
-            name,
-        )
+        # A local output is swapped in whole, so it is staged beside its place; a store's is staged inside.
+        parent = (os.path.dirname(self.location).rstrip("/") or "/.") if is_local(self.location) else self.location
+        workspace = Workspace(Folder(parent), hidden_name())
         try:
             try:
                 workspace.write_bytes("started", b"")
@@ -49,7 +47,7 @@ class Output:
             else:
                 self._copy_in(workspace)
         finally:
-            workspace.folder.delete_tree(name)
+            workspace.folder.delete_tree(workspace.name)
 
     def _swap_in(self, workspace: Workspace) -> None:
         workspace.write_bytes(f"result/{_DONE}", b"")
@@ -73,7 +71,7 @@ class Output:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
             if stat(self.location):
                 raise UserError(f"The output {self.location} is a file. Choose a new or empty folder.")
-        names = [name for name in Folder(self.location).children() if not name.startswith(".tfidf-spark-")]
+        names = [name for name in Folder(self.location).children() if not name.startswith(HIDDEN_PREFIX)]
         for name in names:
             if not re.fullmatch(rf"{_DONE}|\.DS_Store|tfidf-{self.command}-\d+\.parquet", name):
                 raise UserError(

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfidf_spark.errors import ConflictError, DamagedFileError, TfidfError, UserError
-from tfidf_spark.filesystems import Folder, is_local, stat
+from tfidf_spark.filesystems import is_local, stat
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 
 RUN = r"runs/(\d{8})-[0-9a-f]{12}"

@@ -19,9 +19,11 @@ from tfidf_spark.store.planning import Part, StoredRows
 from tfidf_spark.store.schemas import common_schema, conform
 from tfidf_spark.store.segments import COUNTS_SCHEMA, Piece, Rows, Segment, encode_block, encode_dictionary
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.counting import CHUNK_BYTES, Counts, TermCounter, chunks, slice_rows, stack
+from tfidf_spark.text.chunks import CHUNK_BYTES, chunks
+from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.matrices import slice_rows, stack
 from tfidf_spark.text.scripts import sample_scripts
 from tfidf_spark.text.spans import cut_rows, from_arrow, from_strings
 from tfidf_spark.tuning import Tuning

@@ -13,9 +13,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.settings import Settings
 from tfidf_spark.store.files import StoredFile
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk, single_list
 from tfidf_spark.text.counting import Counts, Dictionary

@@ -9,10 +9,11 @@ import pyarrow.parquet as pq
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.threads import on_threads
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.store.files import StoredFile, Workspace, open_parquet_writer
-from tfidf_spark.store.schemas import VECTOR, conform, with_spark_schema
+from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment, VectorFile
+from tfidf_spark.store.spark_types import VECTOR, with_spark_schema
 from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk
 from tfidf_spark.text.spans import offsets_of
 

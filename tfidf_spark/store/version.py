@@ -9,11 +9,11 @@ from typing import Any
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
-from tfidf_spark.filesystems import Folder
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.settings import Settings
 from tfidf_spark.store import vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment

@@ -1,18 +1,15 @@
 """Count each document's terms, and each term's documents."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.errors import UserError
+from tfidf_spark.text.arrays import grown
 from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
-from tfidf_spark.text.spans import Spans, Tokens, cut_rows, from_arrow, from_strings, offsets_of, value_offsets
-from tfidf_spark.text.term_table import TermTable, grown
+from tfidf_spark.text.spans import Spans, Tokens, from_arrow
+from tfidf_spark.text.term_table import TermTable
 
-# Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
-CHUNK_BYTES = 2**18
 _LAST_ENTRY, _DF, _TOTAL = range(3)
 
 
@@ -26,28 +23,6 @@ class Counts(NamedTuple):
     @property
     def documents(self) -> int:
         return len(self.rows) - 1
-
-
-Matrix = TypeVar("Matrix", bound=tuple[Array, Array, Array])
-
-
-def stack(parts: Sequence[Matrix]) -> Matrix:
-    """The rows of one or more CSR matrices, one below the other."""
-    if len(parts) == 1:
-        return parts[0]
-    rows, *entries = zip(*parts, strict=True)
-    lengths = np.concatenate([np.diff(part) for part in rows])
-    return _like(parts[0], offsets_of(lengths), *map(np.concatenate, entries))
-
-
-def slice_rows(matrix: Matrix, start: int, stop: int) -> Matrix:
-    rows, columns, values = matrix
-    first, last = rows[start], rows[stop]
-    return _like(matrix, rows[start : stop + 1] - first, columns[first:last], values[first:last])
-
-
-def _like(matrix: Matrix, *arrays: Array) -> Matrix:
-    return tuple.__new__(type(matrix), arrays)
 
 
 NO_COUNTS = Counts(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
@@ -66,29 +41,6 @@ class Dictionary(NamedTuple):
 
     def take(self, positions: Array) -> "Dictionary":
         return Dictionary(from_arrow(self.terms).to_arrow(positions), self.df[positions], self.total[positions])
-
-
-def chunks(texts: pa.Array) -> Iterator[Spans]:
-    for start, stop in cut_rows(value_offsets(texts), CHUNK_BYTES):
-        yield from_arrow(texts.slice(start, stop - start))
-
-
-def chunks_of_strings(texts: Iterable[str | None]) -> Iterator[Spans]:
-    if isinstance(texts, str):
-        raise UserError("Expected a list of texts, not one string.")
-    chunk, size = [], 0
-    for text in texts:
-        if not isinstance(text, str):
-            if text is not None:
-                raise UserError(f"A text must be a string or None; got {text!r:.80}.")
-            text = ""
-        chunk.append(text)
-        size += len(text) + 1
-        if size >= CHUNK_BYTES:
-            yield from_strings(chunk)
-            chunk, size = [], 0
-    if chunk:
-        yield from_strings(chunk)
 
 
 class RowCounter:

@@ -1,7 +1,7 @@
 """Strings as ranges of one byte buffer: the form in which kernels see documents, tokens and terms."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,7 +93,7 @@ def cut_rows(offsets: Array, budget: int) -> list[tuple[int, int]]:
         return [(0, rows)] if rows else []
     cuts = np.searchsorted(offsets, np.arange(offsets[0] + budget, offsets[-1], budget))
     edges = sorted({0, *cuts.tolist(), rows})
-    return list(zip(edges, edges[1:], strict=False))
+    return list(pairwise(edges))
 
 
 def from_bytes(data: Array) -> Spans:

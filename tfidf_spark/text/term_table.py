@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
+from tfidf_spark.text.arrays import grown
 from tfidf_spark.text.hashing import digest, low_bytes, mix
 from tfidf_spark.text.jit import Array, inlined, kernel, load8, prefetch, store8
 from tfidf_spark.text.spans import PADDING, Spans, padded_buffers
@@ -10,15 +11,6 @@ from tfidf_spark.text.spans import PADDING, Spans, padded_buffers
 _INLINE_BYTES = 15
 _LONG = np.uint64(0xFF << 56)
 _BLOCK = 256  # terms whose cache misses overlap
-
-
-def grown(array: Array, length: int) -> Array:
-    """The array, or a longer copy filled up with zeros, with at least this length."""
-    if len(array) >= length:
-        return array
-    longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
-    longer[: len(array)] = array
-    return longer
 
 
 class TermTable:

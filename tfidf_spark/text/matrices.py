@@ -1,0 +1,30 @@
+"""Stack and slice CSR matrices: named tuples of row offsets, columns and values."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import offsets_of
+
+Matrix = TypeVar("Matrix", bound=tuple[Array, Array, Array])
+
+
+def stack(parts: Sequence[Matrix]) -> Matrix:
+    """The rows of one or more CSR matrices, one below the other."""
+    if len(parts) == 1:
+        return parts[0]
+    rows, *entries = zip(*parts, strict=True)
+    lengths = np.concatenate([np.diff(part) for part in rows])
+    return _like(parts[0], offsets_of(lengths), *map(np.concatenate, entries))
+
+
+def slice_rows(matrix: Matrix, start: int, stop: int) -> Matrix:
+    rows, columns, values = matrix
+    first, last = rows[start], rows[stop]
+    return _like(matrix, rows[start : stop + 1] - first, columns[first:last], values[first:last])
+
+
+def _like(matrix: Matrix, *arrays: Array) -> Matrix:
+    return tuple.__new__(type(matrix), arrays)
