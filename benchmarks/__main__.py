@@ -17,6 +17,7 @@ parser.add_argument("--corpus", type=Path, help="Parquet file or folder with the
 parser.add_argument("--megabytes", type=float, default=1000, help="of the seeded corpus that is made without --corpus")
 parser.add_argument("--sample", type=Path, help="Parquet file of texts for the cases that run in one process")
 parser.add_argument("--queries", type=Path, help="Parquet file of search queries, in the column text")
+parser.add_argument("--large", type=Path, help="a corpus of ten times the size, for the case scale")
 parser.add_argument("--peers", nargs="+", choices=PEERS, default=PEERS, help="for headline")
 arguments = parser.parse_args()
 chosen = ["headline", *cases] if arguments.cases == ["all"] else arguments.cases or ["headline"]
@@ -28,7 +29,7 @@ with tempfile.TemporaryDirectory(prefix="tfidf-bench-") as folder:
     corpus = (
         arguments.corpus.resolve() if arguments.corpus else generate("english", arguments.megabytes, work / "corpus")
     )
-    bench = Bench(corpus, work, arguments.sample, arguments.queries)
+    bench = Bench(corpus, work, arguments.sample, arguments.queries, arguments.large)
     print_header()
     for name in chosen:
         headline(bench, arguments.peers) if name == "headline" else cases[name](bench)

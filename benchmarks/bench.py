@@ -26,6 +26,7 @@ class Bench:
     work: Path
     sample: Path | None = None  # for the cases in one process; by default the corpus's first 300,000 documents
     queries: Path | None = None
+    large: Path | None = None  # ten times the corpus
 
     @property
     def index(self) -> Path:

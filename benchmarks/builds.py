@@ -37,7 +37,10 @@ def _frames(bench: Bench, corpus: Path, described: str, mllib: Measured) -> None
 def shapes(bench: Bench) -> None:
     for shape in SHAPES:
         corpus = generate(shape, 400, remove(bench.work / "shape"))
-        print_row(f"400 MB of {shape}", bench.time_index(corpus), POLARS, bench.time_peer("polars.tuned", corpus, 2))
+        polars = bench.time_peer("polars.tuned", corpus, 2)
+        print_row(f"400 MB of {shape}", bench.time_index(corpus), POLARS, polars)
+        if shape == "mixed":  # marks are word characters to Polars too
+            print_row("The same, `--tokenizer unicode`", bench.time_index(corpus, tokenizer="unicode"), POLARS, polars)
 
 
 def frame_shapes(bench: Bench) -> None:
@@ -152,20 +155,21 @@ def small(bench: Bench) -> None:
 
 
 def scale(bench: Bench) -> None:
-    """Ten times the corpus by linking its files, so the vocabulary stays the same; then vocabularies that do not."""
+    """Without a large corpus, links to the files of the corpus stand in, and the vocabulary stays the same."""
     once, folder = bench.time_index(bench.corpus), remove(bench.work / "large")
     folder.mkdir()
     for copy in range(10):
         for file in files_of(bench.corpus):
             (folder / f"{copy}-{Path(file).name}").symlink_to(Path(file).resolve())
-    print_row("Ten times the corpus", bench.time_index(folder, repeats=1), "our time for the corpus", once)
+    large = bench.time_index(bench.large or folder, repeats=1)
+    print_row(f"Ten times the corpus, {json.loads(large.stdout)['terms']:,} terms", large, "our time for it once", once)
     for megabytes, options in [(500, {"min_df": 2}), (165, {})]:
         measured = bench.time_index(generate("unique", megabytes, remove(folder)), repeats=1, **options)
         summary = json.loads(measured.stdout)
         print_row(f"{summary['terms']:,} terms kept, {summary['unknown_tokens']:,} tokens pruned", measured)
-    for megabytes in (25, 250):
-        text = " ".join(bench.head(2_000_000)["text"].to_pylist())[: megabytes * 10**6]
-        print_row(f"One document of {megabytes} MB", bench.time_index(bench.write([text]), repeats=1))
+    giant = bench.write([" ".join(bench.head(500_000)["text"].to_pylist())[:100_000_000]])
+    for options in ({}, {"ngram_range": (1, 2)}):
+        print_row(f"One document of 100 MB {options or ''}", bench.time_index(giant, repeats=1, **options))
     remove(folder)
 
 

@@ -1,6 +1,5 @@
 """NumPy and Arrow arrays. Arrow's own conversions import pandas, which costs a process a third of a second."""
 
-
 import numpy as np
 import pyarrow as pa
 
