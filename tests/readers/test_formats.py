@@ -2,6 +2,7 @@ import bz2
 import gzip
 import json
 from collections import Counter
+from itertools import takewhile
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,8 +12,11 @@ from hypothesis import strategies as st
 
 from tests.support import flip_a_bit, made_up_texts, read, write_parquet
 from tfidf_spark import UserError
+from tfidf_spark.readers.columns import Request
 from tfidf_spark.readers.documents import read_split
+from tfidf_spark.readers.json_syntax import JsonValues
 from tfidf_spark.readers.listing import list_inputs
+from tfidf_spark.readers.regular import parse_json_elements
 from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 
@@ -175,6 +179,8 @@ def test_long_csv_files_are_read_alike_before_and_after_an_oddity(tmp_path, newl
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a","id":1}\n', "line 40001 has an id"),
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"\\ude00"}\n', "record 40001 is not valid UTF-8"),
         ("a.json", "[", '{"text":"a"},', '{"text":"a"}],"lost":[', "record 40002 is not valid"),
+        ("a.json", "[", '{"text":"a"},', '{"text":"a"},null],"lost":[', "record 40002 is neither"),
+        ("a.csv", "id,text\n", '1,"a\rb"\n', "2\n", "line 80002: the record has 1"),
         ("a.json", "[", '{"text":"a"},', "null,", "record 40001 is neither"),
         ("a.json", "[", '{"text":"a"},', '{"text":"a"}', "record 40002 is not valid"),
     ],
@@ -206,6 +212,31 @@ def test_long_json_files_with_oddities(tmp_path, name):
         read(tmp_path / name, json.dumps(records) if name == "a.json" else "\n".join(map(json.dumps, records)))
         == expected
     )
+
+
+@pytest.mark.parametrize("name", ["a.jsonl", "a.json"])
+def test_a_long_integer_among_fractions_is_not_rounded(tmp_path, name):
+    records = [{"text": "a", "n": 2**53 + 1 if row == 20_000 else 1.5} for row in range(30_000)]
+    content = json.dumps(records) if name == "a.json" else "\n".join(map(json.dumps, records))
+    assert read(tmp_path / name, content, keep="n")[20_000][2] == "9007199254740993"
+
+
+def test_arrow_can_parse_every_block_of_a_regular_array(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps([{"text": "𝒳" * 99}] * 20_000, ensure_ascii=False), "utf-8")
+    (file,) = list_inputs([str(tmp_path)], None).files
+    source, parsed = JsonValues(Split.whole(file), Request(Settings(), "")), 0
+    for block in takewhile(bool, source.blocks()):
+        parsed += len(parse_json_elements(block, pa.schema({"text": pa.large_string()}))["text"])
+        source.skip(block, 0)
+    assert parsed == 19_999  # no comma follows the last
+
+
+def test_any_number_of_blank_lines_may_come_first(tmp_path):
+    assert read(tmp_path / "a.csv", "\n" * 60 + "one\ntwo\n", header=False, text_column="1") == [
+        (None, "one"),
+        (None, "two"),
+    ]
+    assert read(tmp_path / "a.csv", "\n" * 60 + CLEAN) == RECORDS
 
 
 def test_an_error_in_a_later_split_has_its_line_in_the_file(tmp_path):

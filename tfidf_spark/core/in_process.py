@@ -13,9 +13,10 @@ from tfidf_spark.core.threads import on_threads
 from tfidf_spark.core.weighting import Vectors, weigh
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.counting import NO_COUNTS, Counts, TermCounter
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import Tokens, offsets_of
+from tfidf_spark.text.spans import Tokens
 
 Chunk = TypeVar("Chunk")
 Analyze = Callable[[Analyzer, Chunk], Tokens]

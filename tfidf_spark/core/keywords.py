@@ -8,9 +8,10 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.top_k import Ranking, heaviest
 from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import from_arrow, offsets_of
+from tfidf_spark.text.spans import from_arrow
 
 _COARSE, _FINE = 2.0**20, 2.0**30
 

@@ -12,8 +12,8 @@ import numpy as np
 
 from tfidf_spark.core.top_k import Best, offer
 from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array, bit_length, inlined, kernel
-from tfidf_spark.text.spans import offsets_of
 
 _SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
 _FLOAT32_ERROR = 2.0**-23

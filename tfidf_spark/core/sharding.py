@@ -1,10 +1,14 @@
-"""Deal hashed keys out to shards."""
+"""Share work out: hashed keys among shards, and consecutive items among tasks."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
 
 import numpy as np
 
 from tfidf_spark.text.jit import Array
+
+Item = TypeVar("Item")
 
 
 def shard_of(hashes: Array, shards: int) -> Array:
@@ -18,3 +22,16 @@ def deal(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]:
     for shard, members in enumerate(np.split(order, np.cumsum(np.bincount(owners))[:-1])):
         if len(members):
             yield shard, members
+
+
+def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:
+    """Consecutive items, about `budget` of their size to a group."""
+    groups: list[list[Item]] = []
+    room = -math.inf
+    for item in items:
+        if room <= 0:
+            groups.append([])
+            room = budget
+        groups[-1].append(item)
+        room -= size(item)
+    return groups

@@ -7,8 +7,8 @@ import numpy as np
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.store.version import Version
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import offsets_of
 
 _LISTED = 20
 _MIN_DFS = (2, 3, 5, 10, 20, 50, 100)

@@ -15,9 +15,8 @@ from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
 from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.arrays import arrow_column
+from tfidf_spark.text.arrays import arrow_column, offsets_of
 from tfidf_spark.text.jit import Array, kernel
-from tfidf_spark.text.spans import offsets_of
 
 Hit = dict[str, Any]
 

@@ -19,7 +19,7 @@ from tfidf_spark.text.arrays import single_chunk
 def read_delimited(split: Split, request: Request) -> Iterator[Columns]:
     with open_text(split, request.settings.encoding, newline="") as text:
         head = first_lines(text, split)
-        if split.is_whole and _is_blank(head, text, split):
+        if not split.start and not "".join(head).strip():
             return
         if split.start:
             layout = replace(layout_of(split.file, request.settings)[0], lines_before_data=0)
@@ -29,10 +29,6 @@ def read_delimited(split: Split, request: Request) -> Iterator[Columns]:
         if request.settings.quotes is None and layout.delimiter == "\t":
             layout = replace(layout, quotes=_tabs_are_quoted(split, layout, request))
         yield from _columns(head, text, split, layout, found, request)
-
-
-def _is_blank(head: list[str], rest: TextIO, split: Split) -> bool:
-    return not any(line.strip() for line in chain(head, lines_of(rest, split.file)))
 
 
 def _columns(

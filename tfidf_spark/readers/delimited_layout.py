@@ -35,9 +35,14 @@ class Layout:
 
 
 def first_lines(text: TextIO, split: Split) -> list[str]:
-    """Those among which the header is looked for. A later split has none."""
-    lines = islice(lines_of(text, split.file), 0 if split.start else _MOST_LINES_ABOVE_HEADER)
-    return [line.removeprefix("\ufeff") for line in lines]
+    """Any blank ones, and then those among which the header is looked for. A later split has none."""
+    lines = (line.removeprefix("\ufeff") for line in (() if split.start else lines_of(text, split.file)))
+    head = []
+    for line in lines:
+        head.append(line)
+        if line.strip():
+            break
+    return head + list(islice(lines, _MOST_LINES_ABOVE_HEADER - 1))
 
 
 def layout_of(file: InputFile, settings: Settings) -> tuple[Layout, list[str]]:

@@ -23,6 +23,7 @@ _DECODER = json.JSONDecoder(parse_float=Fraction)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
 _LONGEST_LITERAL = 16
 _FIRST_BLOCK = 2**14
+_LARGEST_BLOCK = 200_000  # characters; Arrow takes a JSON value of at most 1 MB
 
 
 class JsonLines:
@@ -74,9 +75,9 @@ class JsonValues:
             while not self._at_end():
                 if len(self._window) - self._position < size:
                     self._extend(size)
-                end = self._window.rfind("},", self._position) if self._in_array else -1
+                end = self._window.rfind("},", self._position, self._position + size) if self._in_array else -1
                 yield self._window[self._position : end + 2] if end >= 0 else ""
-                size = min(8 * size, BATCH_BYTES)
+                size = min(8 * size, _LARGEST_BLOCK)
             if self._take("]") and self._peek():
                 raise _invalid(self.place(), "more follows the array")
 

@@ -4,6 +4,8 @@ They are several times faster, but lenient: Arrow lets an unclosed quote swallow
 as null. Each function returns None at any doubt, and the caller then parses with Python, which can say what is wrong.
 """
 
+import uuid
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,7 +16,7 @@ from tfidf_spark.readers.columns import Columns
 from tfidf_spark.text.arrays import single_chunk
 from tfidf_spark.text.jit import Array
 
-QUOTE, LINE_FEED = b'"\n'
+QUOTE, LINE_FEED, _CARRIAGE_RETURN = b'"\n\r'
 
 
 def quotes_enclose_fields(data: Array, opening: Array, closing: Array, delimiter: str) -> bool:
@@ -51,7 +53,10 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
         return None
     first = table.column(0)  # blank rows and repeated headers show here
     odd = pc.or_(pc.utf8_is_space(first), pc.is_in(first, pa.array(["", header[0]], pa.large_string())))
-    return None if pc.any(odd).as_py() else (table, lines, encoded[end:].decode())
+    if pc.any(odd).as_py():
+        return None
+    returns = np.flatnonzero(data[:end] == _CARRIAGE_RETURN)
+    return table, lines + int(np.count_nonzero(data[returns + 1] != LINE_FEED)), encoded[end:].decode()
 
 
 def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
@@ -64,12 +69,14 @@ def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
 
 def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
     """Likewise, if the text is whole elements of an array, each followed by a comma."""
-    # The null shows that the text did not close our array.
-    table = _read_json(f'{{"all":[{text}null]}}', pa.schema({"all": pa.list_(pa.struct(schema))}))
+    # A last record that no file can hold shows that the text did not close our array.
+    end = pa.field(uuid.uuid4().hex, pa.bool_())
+    wrapper = pa.schema({"all": pa.list_(pa.struct([*schema, end]))})
+    table = _read_json(f'{{"all":[{text}{{"{end.name}":true}}]}}', wrapper)
     records = table[0][0].values if table is not None and len(table) == 1 else None
-    if not records or records[-1].is_valid:
+    if not records or not records.flatten()[-1][-1].is_valid:
         return None
-    return _complete(records[:-1].flatten(), schema)
+    return _complete(records[:-1].flatten()[:-1], schema)
 
 
 def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
@@ -87,4 +94,9 @@ def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
 def _complete(arrays: list[pa.Array], schema: pa.Schema) -> Columns | None:
     columns = {field.name: single_chunk(array) for field, array in zip(schema, arrays, strict=True)}
     present = {name: column for name, column in columns.items() if column.type != pa.null()}
-    return None if any(column.null_count for column in present.values()) else present
+    return None if any(column.null_count or _may_be_rounded(column) for column in present.values()) else present
+
+
+def _may_be_rounded(column: pa.Array) -> bool:
+    """Whether an integer may have become a float that is not equal to it."""
+    return pa.types.is_floating(column.type) and bool((np.abs(np.from_dlpack(column)) >= 2**53).any())

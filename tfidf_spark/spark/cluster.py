@@ -1,7 +1,6 @@
 """Run plain functions as Spark tasks. Values travel pickled, which for Arrow and NumPy means as flat buffers."""
 
 import contextlib
-import math
 import os
 import pickle
 import tempfile
@@ -74,8 +73,8 @@ class Cluster:
         return max(self.context.defaultParallelism if self.context else 0, os.cpu_count() or 1, 8)
 
     def share(self, value: Value) -> Shared[Value]:
-        """For as long as Spark runs."""
-        return Shared(value, self.context, self._local_folder)
+        """For as long as any DataFrame uses it, which only Spark can tell; so it is never a file of ours."""
+        return Shared(value, self.context)
 
     @contextlib.contextmanager
     def sharing(self, value: Value) -> Iterator[Shared[Value]]:
@@ -187,19 +186,6 @@ class Cluster:
     def _collect(self, rdd: Any) -> list[Any]:
         with on_driver(), watching(self.context, self.progress):
             return [parcel.value for parcel in rdd.collect()]
-
-
-def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:
-    """Consecutive items, about `budget` of their size to a group."""
-    groups: list[list[Item]] = []
-    room = -math.inf
-    for item in items:
-        if room <= 0:
-            groups.append([])
-            room = budget
-        groups[-1].append(item)
-        room -= size(item)
-    return groups
 
 
 def _number(batches: Batches) -> int:

@@ -15,9 +15,10 @@ from tfidf_spark.spark.frames import text_column
 from tfidf_spark.store.vectors import to_arrow
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.chunks import chunks
 from tfidf_spark.text.counting import Dictionary, TermCounter
-from tfidf_spark.text.spans import Spans, cut_rows, value_offsets
+from tfidf_spark.text.spans import Spans, value_offsets
 from tfidf_spark.tuning import Tuning
 
 _TEXT_AT_ONCE = 2**22

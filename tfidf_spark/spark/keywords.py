@@ -9,13 +9,13 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.keywords import SortedTerms, Sums, distinctive
-from tfidf_spark.core.sharding import deal
+from tfidf_spark.core.sharding import deal, in_groups
 from tfidf_spark.core.top_k import Ranking, heaviest
+from tfidf_spark.core.value_keys import value_keys
 from tfidf_spark.errors import UserError
 from tfidf_spark.query.index import Index
 from tfidf_spark.readers.columns import listed
-from tfidf_spark.spark.cluster import Cluster, Shared, in_groups
-from tfidf_spark.store.changes import value_keys
+from tfidf_spark.spark.cluster import Cluster, Shared
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform

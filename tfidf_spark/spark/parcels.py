@@ -13,7 +13,7 @@ import numpy as np
 
 Value = TypeVar("Value")
 
-_LEAST_BYTES = 2**20
+_LEAST_BYTES = 2**23  # a mapping holds a file descriptor, and the largest vocabulary comes in a hundred such parts
 _ALIGNMENT = 64
 
 
@@ -26,27 +26,21 @@ class Parcel(Generic[Value]):
 
 def pack(value: Value, folder: str | None) -> Parcel[Value]:
     """Without a folder that the receiver sees, all of the value travels in the pickle."""
-    return _Mapped(value, folder) if folder else Parcel(value)
+    buffers: list[pickle.PickleBuffer] = []
+    pickled = pickle.dumps(value, 5, buffer_callback=buffers.append) if folder else b""
+    if not folder or sum(buffer.raw().nbytes for buffer in buffers) < _LEAST_BYTES:
+        return Parcel(value)
+    return _Mapped(value, pickled, *_write([buffer.raw() for buffer in buffers], folder))
 
 
 @dataclass
 class _Mapped(Parcel[Value]):
-    folder: str
-
-    def __post_init__(self) -> None:
-        large: list[memoryview] = []
-
-        def stays_inside(buffer: pickle.PickleBuffer) -> bool:
-            if buffer.raw().nbytes < _LEAST_BYTES:
-                return True
-            large.append(buffer.raw())
-            return False
-
-        self._pickled = pickle.dumps(self.value, 5, buffer_callback=stays_inside)
-        self._path, self._places = _write(large, self.folder) if large else ("", [])
+    pickled: bytes
+    path: str
+    places: list[slice]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpack, (self._pickled, self._path, self._places)
+        return _unpack, (self.pickled, self.path, self.places)
 
 
 def _write(buffers: list[memoryview], folder: str) -> tuple[str, list[slice]]:
@@ -59,5 +53,5 @@ def _write(buffers: list[memoryview], folder: str) -> tuple[str, list[slice]]:
 
 
 def _unpack(pickled: bytes, path: str, places: list[slice]) -> Parcel[Any]:
-    mapped = memoryview(np.memmap(path, mode="c").data if places else b"")
+    mapped = np.memmap(path, mode="c").data
     return Parcel(pickle.loads(pickled, buffers=[mapped[place] for place in places]))

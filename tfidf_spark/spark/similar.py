@@ -10,11 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.postings import Searcher, build_postings
+from tfidf_spark.core.sharding import in_groups
 from tfidf_spark.core.top_k import Best
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
 from tfidf_spark.query.index import Index
-from tfidf_spark.spark.cluster import Cluster, in_groups
+from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.transform import open_other_documents, vectorize
 from tfidf_spark.store.folder import Folder
@@ -22,10 +23,9 @@ from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
-from tfidf_spark.text.arrays import arrow_column
+from tfidf_spark.text.arrays import arrow_column, offsets_of
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.matrices import slice_rows, stack
-from tfidf_spark.text.spans import offsets_of
 from tfidf_spark.tuning import Tuning
 
 _MOST_PLACES = 5_000_000  # rows times top, in one task

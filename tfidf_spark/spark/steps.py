@@ -1,5 +1,6 @@
 """Each step of a build, spread over the cluster."""
 
+import logging
 import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -10,6 +11,7 @@ import numpy as np
 
 from tfidf_spark.core import vocabulary
 from tfidf_spark.core.model import Model
+from tfidf_spark.core.sharding import in_groups
 from tfidf_spark.filesystems import concurrently
 from tfidf_spark.readers.columns import Request
 from tfidf_spark.readers.delimited_cuts import Stretch, cuts_of, survey
@@ -17,7 +19,7 @@ from tfidf_spark.readers.documents import to_documents
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import Settings
-from tfidf_spark.spark.cluster import Batches, Cluster, in_groups
+from tfidf_spark.spark.cluster import Batches, Cluster
 from tfidf_spark.spark.frames import select_columns
 from tfidf_spark.spark.sources import Source
 from tfidf_spark.store import changes
@@ -28,10 +30,13 @@ from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segment_writer import Counted, count_parts, segment_writer
 from tfidf_spark.store.segments import Segment, VectorFile, number_rows
 from tfidf_spark.store.vectors import write_vectors
+from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.counting import Dictionary
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import cut_rows, value_offsets
+from tfidf_spark.text.spans import value_offsets
 from tfidf_spark.tuning import Tuning
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -147,7 +152,10 @@ class Steps:
         stretches: dict[InputFile, list[Stretch]] = defaultdict(list)
         for split, surveyed in zip(splits, surveys, strict=True):
             stretches[split.file] += surveyed
-        return {file: cuts_of(stretches[file]) for file in files}
+        cuts = {file: cuts_of(stretches[file]) for file in files}
+        for file in (file for file in files if not cuts[file]):
+            log.info("One task reads all of %r: its quotes do not show where records end.", file.name)
+        return cuts
 
     def _count_frame(self, source: Source, settings: Settings) -> list[Counted]:
         workspace, tuning, request = self.workspace, self.tuning, Request(settings, source.names[0])

@@ -12,18 +12,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.core.sharding import deal
+from tfidf_spark.core.value_keys import value_keys
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.schemas import common_type, conform, output_schema
 from tfidf_spark.store.segments import Segment
-from tfidf_spark.text.arrays import arrow_column, numpy_column
+from tfidf_spark.text.arrays import arrow_column
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import PADDING, Spans, from_arrow, from_bytes, text_column
+from tfidf_spark.text.spans import text_column
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 
 BEFORE, AFTER = 1, 2
-_NULL_KEY = b"\xff" * 9  # neither UTF-8 nor as short as an integer
 KINDS = ("added", "changed", "removed")
 
 
@@ -160,23 +160,6 @@ def _overlapping(segments: list[Segment], ranges: list[tuple[Any, Any] | None]) 
         return bool(starting_before and reach[starting_before - 1] >= low)
 
     return [segment for segment in segments if not segment.id_range or overlaps(*segment.id_range)]
-
-
-def value_keys(values: pa.Array) -> Spans:
-    """Bytes that are equal just where the values are. Nulls equal each other."""
-    present = values.drop_null() if values.null_count else values
-    if pa.types.is_integer(values.type):
-        keys = from_bytes(numpy_column(present))
-    else:
-        keys = from_arrow(
-            present if values.type in (pa.binary(), pa.large_binary()) else present.cast(pa.large_string())
-        )
-    if not values.null_count:
-        return keys
-    end, valid = len(keys.data), np.asarray(values.is_valid())
-    starts, ends = np.full(len(values), end), np.full(len(values), end + len(_NULL_KEY))
-    starts[valid], ends[valid] = keys.starts, keys.ends
-    return Spans(np.concatenate([keys.data, np.frombuffer(_NULL_KEY + bytes(PADDING), np.uint8)]), starts, ends)
 
 
 def _repeats(rows: Array) -> int:

@@ -19,13 +19,14 @@ from tfidf_spark.store.planning import Part, StoredRows
 from tfidf_spark.store.schemas import common_schema, conform
 from tfidf_spark.store.segments import COUNTS_SCHEMA, Piece, Rows, Segment, encode_block, encode_dictionary
 from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.chunks import CHUNK_BYTES, chunks
 from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.matrices import slice_rows, stack
 from tfidf_spark.text.scripts import sample_scripts
-from tfidf_spark.text.spans import cut_rows, from_arrow, from_strings
+from tfidf_spark.text.spans import from_arrow, from_strings
 from tfidf_spark.tuning import Tuning
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)

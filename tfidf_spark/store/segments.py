@@ -17,10 +17,10 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.text import segmenters
-from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk, single_list
+from tfidf_spark.text.arrays import arrow_column, numpy_column, offsets_of, single_chunk, single_list
 from tfidf_spark.text.counting import Counts, Dictionary
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import offsets_of, text_column
+from tfidf_spark.text.spans import text_column
 
 # A row is a block of documents. Nearly all counts fit a byte; 255 stands for the next of `large_counts`.
 COUNTS_SCHEMA = pa.schema(

@@ -14,8 +14,7 @@ from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment, VectorFile
 from tfidf_spark.store.spark_types import VECTOR, with_spark_schema
-from tfidf_spark.text.arrays import arrow_column, numpy_column, single_chunk
-from tfidf_spark.text.spans import offsets_of
+from tfidf_spark.text.arrays import arrow_column, numpy_column, offsets_of, single_chunk
 
 
 def write_vectors(

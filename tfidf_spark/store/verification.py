@@ -4,6 +4,7 @@ import math
 
 import pyarrow.parquet as pq
 
+from tfidf_spark.core.threads import on_threads
 from tfidf_spark.errors import DamagedFileError
 from tfidf_spark.filesystems import open_arrow
 from tfidf_spark.store.files import StoredFile
@@ -30,7 +31,8 @@ def verify_version(version: Version) -> list[str]:
         files = version.stored_files()
     except DamagedFileError as error:
         return [_damaged(error.args[0])]
-    if problems := [_damaged(file.name) for file in files if not file.is_intact(folder)]:
+    intact = on_threads(lambda file: file.is_intact(folder), files)
+    if problems := [_damaged(file.name) for file, whole in zip(files, intact, strict=True) if not whole]:
         return problems
     tables = {
         "documents": [segment.vectors.file for segment in version.segments if segment.vectors],

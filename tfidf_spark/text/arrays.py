@@ -1,5 +1,8 @@
 """NumPy and Arrow arrays. Arrow's own conversions import pandas, which costs a process a third of a second."""
 
+from collections.abc import Sequence
+from itertools import pairwise
+
 import numpy as np
 import pyarrow as pa
 
@@ -37,3 +40,19 @@ def grown(array: Array, length: int) -> Array:
     longer = np.zeros((max(length, 2 * len(array)), *array.shape[1:]), array.dtype)
     longer[: len(array)] = array
     return longer
+
+
+def offsets_of(lengths: Array | Sequence[int]) -> Array:
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def cut_rows(offsets: Array, budget: int) -> list[tuple[int, int]]:
+    """Consecutive ranges of rows that each hold about `budget` items, or one larger row."""
+    rows = len(offsets) - 1
+    if offsets[-1] - offsets[0] <= budget:
+        return [(0, rows)] if rows else []
+    cuts = np.searchsorted(offsets, np.arange(offsets[0] + budget, offsets[-1], budget))
+    edges = sorted({0, *cuts.tolist(), rows})
+    return list(pairwise(edges))

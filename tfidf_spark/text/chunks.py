@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.text.spans import Spans, cut_rows, from_arrow, from_strings, value_offsets
+from tfidf_spark.text.arrays import cut_rows
+from tfidf_spark.text.spans import Spans, from_arrow, from_strings, value_offsets
 
 # Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
 CHUNK_BYTES = 2**18

@@ -5,8 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import offsets_of
 
 Matrix = TypeVar("Matrix", bound=tuple[Array, Array, Array])
 

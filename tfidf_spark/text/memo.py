@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfidf_spark.text.arrays import grown
+from tfidf_spark.text.arrays import grown, offsets_of
 from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
-from tfidf_spark.text.spans import PADDING, Spans, Tokens, offsets_of
+from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.term_table import TermTable
 
 _MOST_WORDS = 2_000_000

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.folding import SPACE, Folded
 from tfidf_spark.text.jit import Array, kernel
-from tfidf_spark.text.spans import PADDING, Spans, Tokens, offsets_of
+from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.utf8 import width
 from tfidf_spark.text.words import split_on_space
 

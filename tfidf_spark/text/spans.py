@@ -1,12 +1,13 @@
 """Strings as ranges of one byte buffer: the form in which kernels see documents, tokens and terms."""
 
-from collections.abc import Iterable, Sequence
-from itertools import chain, pairwise
+from collections.abc import Iterable
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
+from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array, ahead, kernel, load8, prefetch, store8
 
 PADDING = 64
@@ -78,22 +79,6 @@ def _pack(data: Array, starts: Array, ends: Array, selection: Array, offsets: Ar
         for done in range(16, length, 8):
             store8(out, offsets[i] + done, load8(data, start + done))
         out[offsets[i] + length] = 32
-
-
-def offsets_of(lengths: Array | Sequence[int]) -> Array:
-    offsets = np.zeros(len(lengths) + 1, np.int64)
-    np.cumsum(lengths, out=offsets[1:])
-    return offsets
-
-
-def cut_rows(offsets: Array, budget: int) -> list[tuple[int, int]]:
-    """Consecutive ranges of rows that each hold about `budget` items, or one larger row."""
-    rows = len(offsets) - 1
-    if offsets[-1] - offsets[0] <= budget:
-        return [(0, rows)] if rows else []
-    cuts = np.searchsorted(offsets, np.arange(offsets[0] + budget, offsets[-1], budget))
-    edges = sorted({0, *cuts.tolist(), rows})
-    return list(pairwise(edges))
 
 
 def from_bytes(data: Array) -> Spans:
