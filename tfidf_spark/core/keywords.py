@@ -9,24 +9,27 @@ from tfidf_spark.core.model import Model
 from tfidf_spark.core.top_k import Ranking, heaviest
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.text.arrays import offsets_of
-from tfidf_spark.text.jit import Array, kernel
+from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
 from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import from_arrow
+from tfidf_spark.text.spans import concatenated, from_arrow
 
 _COARSE, _FINE = 2.0**20, 2.0**30
 
 
 class SortedTerms(NamedTuple):
-    terms: pa.Array
+    terms: pa.LargeBinaryArray
     place_of_column: Array
 
     @classmethod
     def of(cls, model: Model) -> "SortedTerms":
         terms = model.vocabulary.terms
         if not model.settings.vocabulary:  # fitted columns are in order already
-            return cls(terms.view(pa.large_string()), np.arange(model.size))
+            return cls(concatenated([terms]), np.arange(model.size, dtype=np.int32))
         order = sort_order(from_arrow(terms))
-        return cls(terms.take(order).view(pa.large_string()), np.argsort(order))
+        return cls(from_arrow(terms).to_arrow(order), np.argsort(order).astype(np.int32))
+
+    def at(self, places: Array) -> pa.LargeStringArray:
+        return from_arrow(self.terms).to_arrow(places).view(pa.large_string())
 
 
 class Sums(NamedTuple):
@@ -85,6 +88,7 @@ def _sum_groups(
         start = end
         for document in members[edges[group] : edges[group + 1]]:
             for entry in range(rows[document], rows[document + 1]):
+                prefetch(sums, 2 * ahead(columns, entry))
                 column, scaled = np.uint64(columns[entry]), weights[entry] * _COARSE
                 out_columns[end] = column
                 end += (sums[column, 0] | sums[column, 1]) == 0
@@ -106,4 +110,6 @@ def distinctive(groups: Sums, corpus: Sums, k: int, terms: SortedTerms) -> Ranki
     sums, total = groups.weights(), corpus.weights().toarray()[0]
     sizes = np.repeat(groups.documents, np.diff(sums.indptr))
     contrast = sums.data / sizes - (total[sums.indices] - sums.data) / np.maximum(corpus.documents[0] - sizes, 1)
-    return heaviest(Vectors(sums.indptr.astype(np.int64), sums.indices, contrast.round(12)), k, terms.place_of_column)
+    return heaviest(
+        Vectors(sums.indptr.astype(np.int64), sums.indices, contrast.round(12) + 0.0), k, terms.place_of_column
+    )

@@ -5,7 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.text.jit import Array, inlined, kernel
+from tfidf_spark.text.jit import Array, count_bits, inlined, kernel, words_below
+
+_SHORT_ROW = 160  # up to here, comparing all pairs beats a heap
 
 
 class Best(NamedTuple):
@@ -19,9 +21,8 @@ class Best(NamedTuple):
         return cls(np.full((rows, k), -np.inf), np.full((rows, k), -1, np.int64))
 
     def ranked(self) -> "Ranking":
-        """Empties the heaps."""
-        size = np.count_nonzero(self.numbers >= 0)
-        ranking = Ranking(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size))
+        """They are no heaps afterwards."""
+        ranking = Ranking.empty(int(np.count_nonzero(self.numbers >= 0)))
         _rank(*self, *ranking)
         return ranking
 
@@ -33,6 +34,10 @@ class Ranking(NamedTuple):
     ranks: Array  # from 1
     numbers: Array
     scores: Array
+
+    @classmethod
+    def empty(cls, size: int) -> "Ranking":
+        return cls(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size))
 
 
 @inlined
@@ -61,32 +66,95 @@ def _replace_worst(scores: Array, numbers: Array, score: float, number: int) -> 
     scores[place], numbers[place] = score, number
 
 
+@inlined
+def _sort_heap(scores: Array, numbers: Array) -> None:
+    """Best first, and empty places last."""
+    for last in range(len(scores) - 1, 0, -1):
+        worst_score, worst_number = scores[0], numbers[0]
+        _replace_worst(scores[:last], numbers[:last], scores[last], numbers[last])
+        scores[last], numbers[last] = worst_score, worst_number
+
+
+@inlined
+def _list_places(
+    row: int, scores: Array, numbers: Array, count: int, end: int,
+    out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
+) -> int:  # fmt: skip
+    """Append a row's first entries to a ranking. Returns its new end."""
+    for place in range(count):
+        if numbers[place] >= 0:
+            out_rows[end], out_ranks[end] = row, place + 1
+            out_numbers[end], out_scores[end] = numbers[place], scores[place]
+            end += 1
+    return end
+
+
 @kernel
 def _rank(
     scores: Array, numbers: Array, out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array
 ) -> None:
-    """Heaps give up their worst entry first, so the result fills from its end."""
-    end = len(out_rows)
-    for row in range(len(scores) - 1, -1, -1):
-        for last in range(scores.shape[1] - 1, -1, -1):
-            if numbers[row, 0] >= 0:
-                end -= 1
-                out_rows[end], out_ranks[end] = row, last + 1
-                out_numbers[end], out_scores[end] = numbers[row, 0], scores[row, 0]
-            if last:
-                _replace_worst(scores[row, :last], numbers[row, :last], scores[row, last], numbers[row, last])
+    end, k = 0, scores.shape[1]
+    for row in range(len(scores)):
+        _sort_heap(scores[row], numbers[row])
+        end = _list_places(row, scores[row], numbers[row], k, end, out_rows, out_ranks, out_numbers, out_scores)
 
 
 def heaviest(vectors: Vectors, k: int, tie_order: Array) -> Ranking:
     """The k largest weights of each row. The numbers are the `tie_order` of their columns."""
-    best = Best.empty(vectors.documents, max(1, min(k, int(np.diff(vectors.rows).max(initial=0)))))
-    _heaviest(*vectors, tie_order, *best)
-    return best.ranked()
+    lengths = np.diff(vectors.rows)
+    k = min(k, int(lengths.max(initial=0)))
+    ranking, size = Ranking.empty(int(np.minimum(lengths, k).sum())), max(k, _SHORT_ROW) + 8
+    scratch = np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    _heaviest(*vectors, vectors.weights.view(np.int64), k, tie_order, *scratch, *ranking)
+    return ranking
+
+
+@inlined
+def _order_short_row(
+    columns: Array, weights: Array, bits: Array, tie_order: Array,
+    keys: Array, ties: Array, scores: Array, numbers: Array,
+) -> None:  # fmt: skip
+    """An entry belongs at the count of heavier ones, after the earlier ones of its weight."""
+    length = len(columns)
+    for i in range(length):
+        keys[i], ties[i] = np.uint64(bits[i]) ^ np.uint64(~bits[i] >> 63) >> np.uint64(1), 0  # the heavier, the lower
+    for lane in range(8):
+        keys[length + lane] = np.uint64(2**64 - 1)
+    for i in range(length):
+        heavier = block = 0
+        while block < length:
+            heavier += count_bits(words_below(keys, block, np.int64(keys[i])))
+            block += 8
+        place, number = heavier + ties[heavier], tie_order[np.uint64(columns[i])]
+        ties[heavier] += 1
+        while (place > heavier) & (numbers[max(place - 1, 0)] > number):  # only if columns are not in tie order
+            scores[place], numbers[place] = scores[place - 1], numbers[place - 1]
+            place -= 1
+        scores[place], numbers[place] = weights[i], number
+
+
+@inlined
+def _order_best(columns: Array, weights: Array, tie_order: Array, scores: Array, numbers: Array) -> None:
+    """As many as there are `scores`, through a heap."""
+    for place in range(len(scores)):
+        scores[place], numbers[place] = -np.inf, -1
+    for i in range(len(columns)):
+        if weights[i] >= scores[0]:
+            offer(scores, numbers, weights[i], tie_order[columns[i]])
+    _sort_heap(scores, numbers)
 
 
 @kernel
-def _heaviest(rows: Array, columns: Array, weights: Array, tie_order: Array, scores: Array, numbers: Array) -> None:
+def _heaviest(
+    rows: Array, columns: Array, weights: Array, bits: Array, k: int, tie_order: Array,
+    keys: Array, ties: Array, scores: Array, numbers: Array,
+    out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
+) -> None:  # fmt: skip
+    end = 0
     for row in range(len(rows) - 1):
-        for entry in range(rows[row], rows[row + 1]):
-            if weights[entry] >= scores[row, 0]:
-                offer(scores[row], numbers[row], weights[entry], tie_order[columns[entry]])
+        own, count = slice(rows[row], rows[row + 1]), min(k, rows[row + 1] - rows[row])
+        if rows[row + 1] - rows[row] <= _SHORT_ROW:
+            _order_short_row(columns[own], weights[own], bits[own], tie_order, keys, ties, scores, numbers)
+        else:
+            _order_best(columns[own], weights[own], tie_order, scores[:count], numbers[:count])
+        end = _list_places(row, scores, numbers, count, end, out_rows, out_ranks, out_numbers, out_scores)

@@ -29,6 +29,8 @@ from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 
 Groups = tuple[pa.Array, Sums]
+# Weights hardly compress, and no file's range of terms or weights would let a reader skip it.
+_QUICK_TO_WRITE = {"compression": dict.fromkeys(["id", "rank", "term"], "snappy"), "write_statistics": ["id"]}
 
 
 def keywords(index: Index, path: str, top: int, by: str | None, cluster: Cluster, tuning: Tuning) -> dict[str, Any]:
@@ -73,7 +75,7 @@ def _of_documents(
             ranking = heaviest(vectors, top, terms.value.place_of_column)
             tables.append(_table(ids.slice(row, vectors.documents), ranking, terms.value))
             row += vectors.documents
-        workspace.write_parquet(output.part(number), pa.concat_tables(tables))
+        workspace.write_parquet(output.part(number), pa.concat_tables(tables), **_QUICK_TO_WRITE)
         return sum(map(len, tables))
 
     return cluster.map(task, list(enumerate(index.stored.segments)))
@@ -138,6 +140,6 @@ def _distinct(labels: pa.Array) -> tuple[pa.Array, Array]:
 
 
 def _table(owners: pa.Table, ranking: Ranking, terms: SortedTerms) -> pa.Table:
-    rows, ranks, numbers, weights = map(arrow_column, ranking)
-    columns = [owners.column(0).take(rows), ranks, terms.terms.take(numbers), weights]
+    rows, ranks, _, weights = map(arrow_column, ranking)
+    columns = [owners.column(0).take(rows), ranks, terms.at(ranking.numbers), weights]
     return pa.Table.from_arrays(columns, [*owners.column_names, "rank", "term", "weight"])

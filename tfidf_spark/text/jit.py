@@ -117,6 +117,12 @@ def lanes_below(builder: Any, pointer: Any, limit: Any) -> Any:
     return _compare_lanes(builder, pointer, _I32, LANES, "<", limit)
 
 
+@_operation(types.uint64)
+def words_below(builder: Any, pointer: Any, limit: Any) -> Any:
+    """words_below(uint64s, i, limit): likewise for uint64s[i:i + 8]."""
+    return _compare_lanes(builder, pointer, _I64, 8, "<", limit)
+
+
 def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: str, limit: Any) -> Any:
     vector = ir.VectorType(item, lanes)
     first = builder.insert_element(vector(None), builder.trunc(limit, item), _I32(0))
