@@ -1,13 +1,13 @@
 """Checksummed files of the index."""
 
 import contextlib
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+from zlib_ng.zlib_ng import crc32  # the same sums as the standard library's, three times as fast
 
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.store.folder import Folder
@@ -25,7 +25,7 @@ class StoredFile:
             content = folder.read(self.name)
         except FileNotFoundError:
             raise DamagedFileError(self.name) from None
-        if content.size != self.size or zlib.crc32(content) != self.crc32:
+        if content.size != self.size or crc32(content) != self.crc32:
             raise DamagedFileError(self.name)
         return content
 
@@ -60,12 +60,12 @@ class Workspace:
         with self.folder.publish(f"{self.name}/{name}", self.scratch) as path:
             yield path
             with pa.memory_map(path) as file:
-                stored = StoredFile(f"{self.name}/{name}", file.size(), zlib.crc32(file.read_buffer()))
+                stored = StoredFile(f"{self.name}/{name}", file.size(), crc32(file.read_buffer()))
         written.append(stored)
 
     def write_bytes(self, name: str, content: bytes) -> StoredFile:
         self.folder.write(f"{self.name}/{name}", content, self.scratch)
-        return StoredFile(f"{self.name}/{name}", len(content), zlib.crc32(content))
+        return StoredFile(f"{self.name}/{name}", len(content), crc32(content))
 
     def require_visible(self) -> None:
         """A task's first step. Without it, an executor with a disk of its own would write where nobody reads."""
