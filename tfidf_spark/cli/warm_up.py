@@ -5,7 +5,8 @@ import tempfile
 from pathlib import Path
 
 from tfidf_spark.api import build_index
-from tfidf_spark.core.keywords import SortedTerms, Sums, distinctive
+from tfidf_spark.core.group_sums import Adder, Groups
+from tfidf_spark.core.keywords import SortedTerms, distinctive
 from tfidf_spark.spark.jvm import Launch, class_archive
 from tfidf_spark.spark.session import spark_context
 from tfidf_spark.tuning import Tuning
@@ -25,8 +26,8 @@ def warm_up() -> Path | None:
         corpus.write_text("\n".join(texts))
         index = build_index(corpus, Path(folder, "index"), tuning=Tuning(shard_bytes=20_000))
         index.search("warm")
-        sums = Sums.of(index.model.transform(texts), index.model.size)
-        distinctive(sums, sums, 1, SortedTerms.of(index.model))
+        everything = Adder(index.model.size).merged([Groups.of(index.model.transform(texts))])
+        distinctive(everything, everything, 1, SortedTerms.of(index.model))
         jvm = context._gateway.proc
         context.stop()
         jvm.communicate()  # it ends when its input does

@@ -2,33 +2,28 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from functools import reduce
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.core.keywords import SortedTerms, Sums, distinctive
-from tfidf_spark.core.sharding import deal, in_groups
+from tfidf_spark.core.group_sums import Adder, Groups
+from tfidf_spark.core.keywords import SortedTerms, distinctive
+from tfidf_spark.core.sharding import in_groups
 from tfidf_spark.core.top_k import Ranking, heaviest
-from tfidf_spark.core.value_keys import value_keys
+from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
 from tfidf_spark.query.index import Index
 from tfidf_spark.readers.columns import listed
 from tfidf_spark.spark.cluster import Cluster, Shared
 from tfidf_spark.store.files import Workspace
+from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
-from tfidf_spark.text.arrays import arrow_column
-from tfidf_spark.text.hashing import digests
-from tfidf_spark.text.jit import Array
-from tfidf_spark.text.matrices import stack
-from tfidf_spark.text.term_table import TermTable
+from tfidf_spark.text.arrays import arrow_column, single_chunk
 from tfidf_spark.tuning import Tuning
 
-Groups = tuple[pa.Array, Sums]
 # Weights hardly compress, and no file's range of terms or weights would let a reader skip it.
 _QUICK_TO_WRITE = {"compression": dict.fromkeys(["id", "rank", "term"], "snappy"), "write_statistics": ["id"]}
 
@@ -65,16 +60,15 @@ def keywords(index: Index, path: str, top: int, by: str | None, cluster: Cluster
 def _of_documents(
     index: Index, top: int, terms: Shared[SortedTerms], workspace: Workspace, output: Output, cluster: Cluster
 ) -> list[int]:
-    folder, schema = index.stored.folder, pa.schema([index.stored.schema.field("id")])
+    folder, field = index.stored.folder, index.stored.schema.field("id")
 
     def task(item: tuple[int, Segment]) -> int:
         workspace.require_visible()
         number, segment = item
-        ids, tables, row = conform(segment.read_rows(folder).columns, schema), [], 0
-        for vectors in read_vectors(segment, folder):
-            ranking = heaviest(vectors, top, terms.value.place_of_column)
-            tables.append(_table(ids.slice(row, vectors.documents), ranking, terms.value))
-            row += vectors.documents
+        tables = [
+            _table("id", ids, heaviest(vectors, top, terms.value.place_of_column), terms.value)
+            for vectors, ids in _labelled_vectors(segment, folder, field)
+        ]
         workspace.write_parquet(output.part(number), pa.concat_tables(tables), **_QUICK_TO_WRITE)
         return sum(map(len, tables))
 
@@ -91,55 +85,43 @@ def _of_groups(
     cluster: Cluster,
     tuning: Tuning,
 ) -> list[int]:
-    folder, schema, columns = index.stored.folder, pa.schema([index.stored.schema.field(by)]), index.model.size
+    folder, field, columns = index.stored.folder, index.stored.schema.field(by), index.model.size
     entries = sum(segment.entries for segment in index.stored.segments)
     shards = math.ceil(entries / tuning.segment_entries) or 1
     tasks = in_groups(index.stored.segments, lambda segment: segment.entries + 1, entries / cluster.cores)
 
-    def total(segments: list[Segment]) -> Sums:
-        parts = (Sums.of(stack(list(read_vectors(segment, folder))), columns) for segment in segments)
-        return reduce(lambda one, other: Sums.stacked([one, other]).grouped(), parts)
+    def total(segments: list[Segment]) -> Groups | None:
+        adder = Adder(columns)
+        blocks = (Groups.of(vectors) for segment in segments for vectors in read_vectors(segment, folder))
+        return adder.total((adder.merged([block]) for block in blocks), tuning.block_entries)
 
     def scatter(segments: list[Segment]) -> Iterator[tuple[int, Groups]]:
+        adder = Adder(columns)
         for segment in segments:
-            labels, groups = _distinct(conform(segment.read_rows(folder).columns, schema)[by].combine_chunks())
-            sums = Sums.of(stack(list(read_vectors(segment, folder))), columns, groups)
-            for shard, members in deal(digests(value_keys(labels)), shards):
-                yield shard, (labels.take(arrow_column(members)), sums.take(members))
+            blocks = _labelled_vectors(segment, folder, field)
+            yield from adder.dealt([adder.merged([Groups.of(vectors, labels)]) for vectors, labels in blocks], shards)
 
-    with cluster.sharing(Sums.stacked(cluster.map(total, tasks)).grouped()) as corpus:
+    with cluster.sharing(Adder(columns).merged([part for part in cluster.map(total, tasks) if part])) as corpus:
 
         def gather(shard: int, parts: Iterable[Groups]) -> int:
             workspace.require_visible()
-            held: list[Groups] = []
-            for part in parts:
-                held.append(part)
-                if sum(sums.matrix.nnz for _, sums in held) > 2 * held[0][1].matrix.nnz + tuning.block_entries:
-                    held = [_merged(held)]
-            if not held:
+            if not (groups := Adder(columns).total(parts, tuning.segment_entries)):
                 return 0
-            labels, sums = _merged(held)
-            ranking = distinctive(sums, corpus.value, top, terms.value)
-            workspace.write_parquet(
-                output.part(shard), _table(pa.Table.from_arrays([labels], [by]), ranking, terms.value)
-            )
+            ranking = distinctive(groups, corpus.value, top, terms.value)
+            workspace.write_parquet(output.part(shard), _table(by, groups.labels, ranking, terms.value))
             return len(ranking.rows)
 
         return cluster.exchange(scatter, tasks, gather, shards)
 
 
-def _merged(parts: list[Groups]) -> Groups:
-    labels, groups = _distinct(pa.concat_arrays([labels for labels, _ in parts]))
-    return labels, Sums.stacked([sums for _, sums in parts]).grouped(groups)
+def _labelled_vectors(segment: Segment, folder: Folder, field: pa.Field) -> Iterator[tuple[Vectors, pa.Array]]:
+    labels, row = single_chunk(conform(segment.read_rows(folder).columns, pa.schema([field]))[0]), 0
+    for vectors in read_vectors(segment, folder):
+        yield vectors, labels.slice(row, vectors.documents)
+        row += vectors.documents
 
 
-def _distinct(labels: pa.Array) -> tuple[pa.Array, Array]:
-    """The distinct labels, and each label's position among them."""
-    groups = TermTable().add(value_keys(labels))
-    return labels.take(arrow_column(np.unique(groups, return_index=True)[1])), groups
-
-
-def _table(owners: pa.Table, ranking: Ranking, terms: SortedTerms) -> pa.Table:
+def _table(name: str, owners: pa.Array, ranking: Ranking, terms: SortedTerms) -> pa.Table:
     rows, ranks, _, weights = map(arrow_column, ranking)
-    columns = [owners.column(0).take(rows), ranks, terms.at(ranking.numbers), weights]
-    return pa.Table.from_arrays(columns, [*owners.column_names, "rank", "term", "weight"])
+    columns = [owners.take(rows), ranks, terms.at(ranking.numbers), weights]
+    return pa.Table.from_arrays(columns, [name, "rank", "term", "weight"])

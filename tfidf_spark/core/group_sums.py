@@ -1,0 +1,122 @@
+"""Sum the vectors of the documents that share a label.
+
+Weights are summed as integers, so that no partitioning can change a sum and with it a tie. A sum is a pair: the whole
+multiples of 2^-20, and the remainder in units of 2^-50.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.core.sharding import deal
+from tfidf_spark.core.value_keys import value_keys
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.text.arrays import arrow_column, grown, offsets_of
+from tfidf_spark.text.hashing import digests
+from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
+from tfidf_spark.text.matrices import stack
+from tfidf_spark.text.term_table import TermTable
+
+_COARSE, _FINE = 2.0**20, 2.0**30
+
+
+class Sums(NamedTuple):
+    """A CSR matrix of pairs. The columns of a row are distinct and in no order."""
+
+    rows: Array
+    columns: Array
+    pairs: Array
+
+    def weights(self) -> Array:
+        weights: Array = (self.pairs[:, 0] + self.pairs[:, 1] / _FINE) / _COARSE
+        return weights
+
+
+class Groups(NamedTuple):
+    """For each group its label, the number of its documents, and their summed weights."""
+
+    labels: pa.Array
+    documents: Array
+    sums: Sums
+
+    @classmethod
+    def of(cls, vectors: Vectors, labels: pa.Array | None = None) -> "Groups":
+        """A group for each document. Without labels, all have the same."""
+        labels = arrow_column(np.zeros(vectors.documents, np.int8)) if labels is None else labels
+        pairs = np.empty((len(vectors.weights), 2), np.int64)
+        _to_pairs(vectors.weights, pairs)
+        return cls(labels, np.ones(vectors.documents, np.int64), Sums(vectors.rows, vectors.columns, pairs))
+
+    @property
+    def size(self) -> int:
+        return len(self.documents) + len(self.sums.columns)
+
+
+class Adder:
+    """Merges the groups that have the same label. For one thread at a time."""
+
+    def __init__(self, columns: int) -> None:
+        self._by_column = np.zeros((columns, 2), np.int64)
+        self._columns, self._pairs = np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
+
+    def merged(self, parts: list[Groups]) -> Groups:
+        return next(self.dealt(parts, 1))[1]
+
+    def total(self, parts: Iterable[Groups], slack: int) -> Groups | None:
+        """As `merged`, but it holds no more than twice the result, and `slack`."""
+        held: list[Groups] = []
+        waiting = 0
+        for part in parts:
+            held.append(part)
+            waiting += part.size
+            if waiting > 2 * held[0].size + slack:
+                held = [self.merged(held)]
+                waiting = held[0].size
+        return self.merged(held) if held else None
+
+    def dealt(self, parts: list[Groups], shards: int) -> Iterator[tuple[int, Groups]]:
+        """The merged groups that fall to each shard."""
+        labels, sums = pa.concat_arrays([part.labels for part in parts]), stack([part.sums for part in parts])
+        keys = value_keys(labels)
+        numbers = TermTable().add(keys)
+        members, edges = np.argsort(numbers, kind="stable"), offsets_of(np.bincount(numbers))
+        firsts = members[edges[:-1]]
+        documents = np.add.reduceat(np.concatenate([part.documents for part in parts])[members], edges[:-1])
+        self._columns, self._pairs = (grown(array, len(sums.columns) + 1) for array in (self._columns, self._pairs))
+        for shard, groups in deal(digests(keys.take(firsts)), shards):
+            rows = np.zeros(len(groups) + 1, np.int64)
+            _sum_groups(*sums, members, edges, groups, self._by_column, rows, self._columns, self._pairs)
+            summed = Sums(rows, self._columns[: rows[-1]].copy(), self._pairs[: rows[-1]].copy())
+            yield shard, Groups(labels.take(arrow_column(firsts[groups])), documents[groups], summed)
+
+
+@kernel
+def _to_pairs(weights: Array, pairs: Array) -> None:
+    for i in range(len(weights)):
+        scaled = weights[i] * _COARSE
+        pairs[i, 0], pairs[i, 1] = int(scaled), int(np.rint((scaled - np.trunc(scaled)) * _FINE))
+
+
+@kernel
+def _sum_groups(
+    rows: Array, columns: Array, pairs: Array, members: Array, edges: Array, groups: Array, by_column: Array,
+    out_rows: Array, out_columns: Array, out_pairs: Array,
+) -> None:  # fmt: skip
+    """Group g is the rows members[edges[g]:edges[g + 1]]. `by_column` is all zeros between groups."""
+    end = 0
+    for place, group in enumerate(groups):
+        for row in members[edges[group] : edges[group + 1]]:
+            for entry in range(rows[row], rows[row + 1]):
+                prefetch(by_column, 2 * ahead(columns, entry))
+                column = np.uint64(columns[np.uint64(entry)])
+                out_columns[np.uint64(end)] = column
+                end += (by_column[column, 0] | by_column[column, 1]) == 0
+                by_column[column, 0] += pairs[np.uint64(entry), 0]
+                by_column[column, 1] += pairs[np.uint64(entry), 1]
+        for entry in range(out_rows[place], end):
+            column = np.uint64(out_columns[entry])
+            out_pairs[entry, 0], out_pairs[entry, 1] = by_column[column, 0], by_column[column, 1]
+            by_column[column, 0] = by_column[column, 1] = 0
+        out_rows[place + 1] = end
