@@ -10,8 +10,10 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.support import corpora, terms
+from tfidf_spark.settings import Settings
+from tfidf_spark.text.analyzer import lasting_analyzer
 from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
-from tfidf_spark.text.spans import from_arrow
+from tfidf_spark.text.spans import from_arrow, from_strings
 
 
 @pytest.mark.parametrize(
@@ -85,3 +87,10 @@ def test_slices_and_nulls_of_arrow_arrays_are_honoured():
 def test_advice_names_the_tokenizer(text, advice):
     given = tokenizer_advice(sample_scripts(pa.array([text, None])))
     assert given is None if advice is None else f"--tokenizer {advice}" in given
+
+
+def test_a_worker_keeps_its_analyzer_only_while_the_analysis_is_the_same():
+    english = lasting_analyzer(Settings(stemmer="english"))
+    assert english(from_strings(["Katzen"])).spans.to_strings() == ["katzen"]
+    assert lasting_analyzer(Settings(stemmer="english", min_df=2)) is english
+    assert lasting_analyzer(Settings(stemmer="german"))(from_strings(["Katzen"])).spans.to_strings() == ["katz"]

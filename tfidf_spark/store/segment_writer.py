@@ -18,7 +18,7 @@ from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.planning import Part, StoredRows
 from tfidf_spark.store.schemas import common_schema, conform
 from tfidf_spark.store.segments import COUNTS_SCHEMA, Piece, Rows, Segment, encode_block, encode_dictionary
-from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.analyzer import lasting_analyzer
 from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.chunks import CHUNK_BYTES, chunks
 from tfidf_spark.text.counting import Counts, TermCounter
@@ -79,7 +79,7 @@ class SegmentWriter:
     ) -> None:
         self.report = Counted()
         self._workspace, self._tuning, self._open_files = workspace, tuning, open_files
-        self._analyzer = Analyzer(settings)
+        self._analyzer = lasting_analyzer(settings)
         self._waiting: list[tuple[Piece, Documents]] = []  # small files are analyzed together
         self._waiting_bytes = 0
         self._segment: _OpenSegment | None = None

@@ -1,5 +1,7 @@
 """Documents to terms, as the analysis options say."""
 
+import threading
+
 import numpy as np
 
 from tfidf_spark.settings import Settings
@@ -11,6 +13,8 @@ from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
 from tfidf_spark.text.patterns import tokenizer
 from tfidf_spark.text.spans import Spans, Tokens, from_bytes, from_strings, tokens_from_lists
 from tfidf_spark.text.term_table import TermTable
+
+_last = threading.local()
 
 
 class Analyzer:
@@ -54,6 +58,15 @@ class Analyzer:
             folded = fold(tokens.spans, self._folding).documents
             return Tokens(folded, tokens.rows).where(folded.ends > folded.starts)
         return self._find_words(fold(documents, self._folding))
+
+
+def lasting_analyzer(settings: Settings) -> Analyzer:
+    """The calling thread's last analyzer if its options are these, so that a worker's next task knows the words."""
+    options = settings.values("analysis")
+    if getattr(_last, "options", None) != options:
+        _last.analyzer, _last.options = Analyzer(settings), options
+    analyzer: Analyzer = _last.analyzer
+    return analyzer
 
 
 def _stemmer(language: str) -> WordMemo:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfidf_spark.text.arrays import grown, offsets_of
+from tfidf_spark.text.arrays import grown
 from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
 from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.term_table import TermTable
@@ -23,11 +23,15 @@ class WordMemo:
         if self._words.size > _MOST_WORDS:
             self._forget()
         known = self._words.size
-        numbers = self._words.add(words.spans)
-        if self._words.size > known:
-            self._learn(known)
-        firsts = self._first_token[numbers]
-        places = offsets_of(self._first_token[1:][numbers] - firsts)
+        try:
+            numbers = self._words.add(words.spans)
+            if self._words.size > known:
+                self._learn(known)
+        except BaseException:  # as after Ctrl-C in a notebook; the next call must not find words without tokens
+            self._forget()
+            raise
+        firsts, places = np.empty(len(numbers), np.int64), np.zeros(len(numbers) + 1, np.int64)
+        _place_tokens(numbers, self._first_token, firsts, places)
         starts, ends = np.empty(places[-1], np.int64), np.empty(places[-1], np.int64)
         _list_tokens(firsts, places, self._offsets, starts, ends)
         return Tokens(Spans(self._data, starts, ends), places[words.rows])
@@ -52,6 +56,14 @@ def _written(array: Array, start: int, values: Array) -> Array:
     array = grown(array, start + len(values))
     array[start : start + len(values)] = values
     return array
+
+
+@kernel
+def _place_tokens(numbers: Array, first_token: Array, firsts: Array, places: Array) -> None:
+    for word in range(len(numbers)):
+        prefetch(first_token, ahead(numbers, word))
+        firsts[word] = first_token[numbers[word]]
+        places[word + 1] = places[word] + first_token[numbers[word] + 1] - firsts[word]
 
 
 @kernel
