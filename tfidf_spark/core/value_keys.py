@@ -2,11 +2,12 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfidf_spark.text.arrays import numpy_column
 from tfidf_spark.text.spans import PADDING, Spans, from_arrow, from_bytes
 
-_NULL_KEY = b"\xff" * 9  # neither UTF-8 nor as short as an integer
+_NULL_KEY = b"\xff" * 9  # not UTF-8, longer than an integer, and with no zero at its end
 
 
 def value_keys(values: pa.Array) -> Spans:
@@ -14,10 +15,11 @@ def value_keys(values: pa.Array) -> Spans:
     present = values.drop_null() if values.null_count else values
     if pa.types.is_integer(values.type):
         keys = from_bytes(numpy_column(present))
+    elif values.type in (pa.binary(), pa.large_binary()):
+        zero, nothing = pa.scalar(b"\0", values.type), pa.scalar(b"", values.type)
+        keys = from_arrow(pc.binary_join_element_wise(present, zero, nothing))
     else:
-        keys = from_arrow(
-            present if values.type in (pa.binary(), pa.large_binary()) else present.cast(pa.large_string())
-        )
+        keys = from_arrow(present.cast(pa.large_string()))
     if not values.null_count:
         return keys
     end, valid = len(keys.data), np.asarray(values.is_valid())
