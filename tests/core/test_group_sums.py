@@ -16,15 +16,12 @@ def summed(block, shards, slack):
     """Each label's documents and weights, by the way that a job takes."""
     matrix, adder = csr_matrix(DENSE), Adder(30)
     vectors, labels = Vectors(matrix.indptr.astype(np.int64), matrix.indices, matrix.data), pa.array(LABELS)
-    dealt = [
-        pair
-        for row in range(0, 200, block)
-        for pair in adder.dealt([Groups.of(slice_rows(vectors, row, row + block), labels[row : row + block])], shards)
-    ]
-    totals = filter(None, (adder.total((part for to, part in dealt if to == shard), slack) for shard in range(shards)))
+    blocks = [Groups.of(slice_rows(vectors, at, at + block), labels[at : at + block]) for at in range(0, 200, block)]
+    dealt = [pair for groups in blocks for pair in adder.merged_by_shard([groups], shards)]
+    totals = [adder.merged_stream((part for to, part in dealt if to == shard), slack) for shard in range(shards)]
     return sorted(
         (str(label), documents, weights.tolist())
-        for labels, sizes, sums in totals
+        for labels, sizes, sums in filter(None, totals)
         for label, documents, weights in zip(
             labels.to_pylist(), sizes, Vectors(*sums[:2], sums.weights()).to_scipy(30).toarray(), strict=True
         )

@@ -1,7 +1,7 @@
 """Sum the vectors of the documents that share a label.
 
-Weights are summed as integers, so that no partitioning can change a sum and with it a tie. A sum is a pair: the whole
-multiples of 2^-20, and the remainder in units of 2^-50.
+Weights are summed as integers, so that no partitioning can change a sum and with it a tie. One int64 has too few bits
+for both range and precision, so a sum is a pair: the whole multiples of 2^-20, and the remainder in units of 2^-50.
 """
 
 from collections.abc import Iterable, Iterator
@@ -50,7 +50,8 @@ class Groups(NamedTuple):
         return cls(labels, np.ones(vectors.documents, np.int64), Sums(vectors.rows, vectors.columns, pairs))
 
     @property
-    def size(self) -> int:
+    def cells(self) -> int:
+        """A measure of its memory."""
         return len(self.documents) + len(self.sums.columns)
 
 
@@ -62,34 +63,39 @@ class Adder:
         self._columns, self._pairs = np.zeros(0, np.int32), np.zeros((0, 2), np.int64)
 
     def merged(self, parts: list[Groups]) -> Groups:
-        return next(self.dealt(parts, 1))[1]
+        """One group for each label."""
+        return next(self.merged_by_shard(parts, 1))[1]
 
-    def total(self, parts: Iterable[Groups], slack: int) -> Groups | None:
-        """As `merged`, but it holds no more than twice the result, and `slack`."""
+    def merged_stream(self, parts: Iterable[Groups], slack: int) -> Groups | None:
+        """Merges whenever the waiting cells pass twice the last result plus `slack`. None if no part comes."""
         held: list[Groups] = []
         waiting = 0
         for part in parts:
             held.append(part)
-            waiting += part.size
-            if waiting > 2 * held[0].size + slack:
+            waiting += part.cells
+            if waiting > 2 * held[0].cells + slack:
                 held = [self.merged(held)]
-                waiting = held[0].size
+                waiting = held[0].cells
         return self.merged(held) if held else None
 
-    def dealt(self, parts: list[Groups], shards: int) -> Iterator[tuple[int, Groups]]:
-        """The merged groups that fall to each shard."""
+    def merged_by_shard(self, parts: list[Groups], shards: int) -> Iterator[tuple[int, Groups]]:
+        """A label always falls to the same shard."""
         labels, sums = pa.concat_arrays([part.labels for part in parts]), stack([part.sums for part in parts])
-        keys = value_keys(labels)
-        numbers = TermTable().add(keys)
-        members, edges = np.argsort(numbers, kind="stable"), offsets_of(np.bincount(numbers))
-        firsts = members[edges[:-1]]
+        members, edges = _rows_by_label(labels)
+        distinct = labels.take(arrow_column(members[edges[:-1]]))
         documents = np.add.reduceat(np.concatenate([part.documents for part in parts])[members], edges[:-1])
         self._columns, self._pairs = (grown(array, len(sums.columns) + 1) for array in (self._columns, self._pairs))
-        for shard, groups in deal(digests(keys.take(firsts)), shards):
+        for shard, groups in deal(digests(value_keys(distinct)), shards):
             rows = np.zeros(len(groups) + 1, np.int64)
             _sum_groups(*sums, members, edges, groups, self._by_column, rows, self._columns, self._pairs)
             summed = Sums(rows, self._columns[: rows[-1]].copy(), self._pairs[: rows[-1]].copy())
-            yield shard, Groups(labels.take(arrow_column(firsts[groups])), documents[groups], summed)
+            yield shard, Groups(distinct.take(arrow_column(groups)), documents[groups], summed)
+
+
+def _rows_by_label(labels: pa.Array) -> tuple[Array, Array]:
+    """Group g, in order of first appearance, is the rows members[edges[g]:edges[g + 1]]."""
+    groups = TermTable().add(value_keys(labels))
+    return np.argsort(groups, kind="stable"), offsets_of(np.bincount(groups))
 
 
 @kernel
@@ -104,7 +110,10 @@ def _sum_groups(
     rows: Array, columns: Array, pairs: Array, members: Array, edges: Array, groups: Array, by_column: Array,
     out_rows: Array, out_columns: Array, out_pairs: Array,
 ) -> None:  # fmt: skip
-    """Group g is the rows members[edges[g]:edges[g + 1]]. `by_column` is all zeros between groups."""
+    """`by_column` is all zeros between groups. Weights are positive, so zeros mark a column as new to the group.
+
+    Each column is written to `out_columns` before that is known, so it needs one spare place.
+    """
     end = 0
     for place, group in enumerate(groups):
         for row in members[edges[group] : edges[group + 1]]:

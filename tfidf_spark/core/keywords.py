@@ -45,4 +45,4 @@ def _contrast(rows: Array, columns: Array, sums: Array, sizes: Array, totals: Ar
     for group, size in enumerate(sizes):
         for entry in range(rows[group], rows[group + 1]):
             contrast = sums[entry] / size - (totals[columns[entry]] - sums[entry]) / max(documents - size, 1)
-            sums[entry] = np.rint(contrast * 1e12) / 1e12 + 0.0  # the sum turns -0 into 0
+            sums[entry] = np.rint(contrast * 1e12) / 1e12 + 0.0  # adding 0.0 turns -0 into 0

@@ -93,19 +93,22 @@ def _of_groups(
     def total(segments: list[Segment]) -> Groups | None:
         adder = Adder(columns)
         blocks = (Groups.of(vectors) for segment in segments for vectors in read_vectors(segment, folder))
-        return adder.total((adder.merged([block]) for block in blocks), tuning.block_entries)
+        return adder.merged_stream((adder.merged([block]) for block in blocks), tuning.block_entries)
 
     def scatter(segments: list[Segment]) -> Iterator[tuple[int, Groups]]:
         adder = Adder(columns)
         for segment in segments:
-            blocks = _labelled_vectors(segment, folder, field)
-            yield from adder.dealt([adder.merged([Groups.of(vectors, labels)]) for vectors, labels in blocks], shards)
+            # A block shrinks while it is still in the cache, so a segment's vectors are never held whole.
+            blocks = [adder.merged([Groups.of(*block)]) for block in _labelled_vectors(segment, folder, field)]
+            yield from adder.merged_by_shard(blocks, shards)
 
-    with cluster.sharing(Adder(columns).merged([part for part in cluster.map(total, tasks) if part])) as corpus:
+    totals = [part for part in cluster.map(total, tasks) if part is not None]
+    with cluster.sharing(Adder(columns).merged(totals)) as corpus:
 
         def gather(shard: int, parts: Iterable[Groups]) -> int:
             workspace.require_visible()
-            if not (groups := Adder(columns).total(parts, tuning.segment_entries)):
+            groups = Adder(columns).merged_stream(parts, tuning.segment_entries)  # an even shard is merged just once
+            if groups is None:
                 return 0
             ranking = distinctive(groups, corpus.value, top, terms.value)
             workspace.write_parquet(output.part(shard), _table(by, groups.labels, ranking, terms.value))

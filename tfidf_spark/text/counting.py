@@ -55,7 +55,7 @@ class RowCounter:
         """Numbers run below `terms`; negative ones are left out."""
         self.by_term = grown(self.by_term, max(terms, 1))
         out = Counts(np.zeros(len(token_rows), np.int64), np.empty_like(numbers), np.zeros_like(numbers))
-        # Taken beforehand, so that an interrupted call leaves no entry that the next would think its own.
+        # Entry numbers are reserved first, so that an interrupted call leaves none that the next would think its own.
         base, self._entries = self._entries, self._entries + len(numbers)
         entries = _count_rows(numbers, token_rows, self.by_term, base, *out)
         return Counts(out.rows, out.terms[:entries].copy(), out.counts[:entries].copy())
