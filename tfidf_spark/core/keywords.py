@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from tfidf_spark.core.group_sums import Groups
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.top_k import Ranking, heaviest
+from tfidf_spark.core.top_k import Ranking, heaviest, rounded
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.sorting import sort_order
@@ -41,8 +41,8 @@ def distinctive(groups: Groups, corpus: Groups, k: int, terms: SortedTerms) -> R
 
 @kernel
 def _contrast(rows: Array, columns: Array, sums: Array, sizes: Array, totals: Array, documents: int) -> None:
-    """In place. Rounded to 12 decimals, so that terms tie whose means differ only by rounding."""
+    """Replace each sum by its contrast."""
     for group, size in enumerate(sizes):
         for entry in range(rows[group], rows[group + 1]):
             contrast = sums[entry] / size - (totals[columns[entry]] - sums[entry]) / max(documents - size, 1)
-            sums[entry] = np.rint(contrast * 1e12) / 1e12 + 0.0  # adding 0.0 turns -0 into 0
+            sums[entry] = rounded(contrast) + 0.0  # adding 0.0 turns -0 into 0

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfidf_spark.core.top_k import Best, offer
+from tfidf_spark.core.top_k import SCORE_SCALE, Best, offer, rounded
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.jit import Array, bit_length, inlined, kernel
 
-_SCALE = 1e12  # scores are rounded to 12 decimals, so that ties are ties
 _FLOAT32_ERROR = 2.0**-23
 _SAMPLE = 64
 _POSTINGS_PER_SCORE = 40  # as costly as one exact score
@@ -103,7 +102,7 @@ def _exact_score(rows: Array, columns: Array, weights: Array, document: int, den
     score = 0.0
     for entry in range(rows[document], rows[document + 1]):
         score += weights[np.uint64(entry)] * dense_query[np.uint64(columns[np.uint64(entry)])]
-    return float(np.rint(score * _SCALE) / _SCALE)
+    return rounded(score)
 
 
 @inlined
@@ -179,7 +178,7 @@ def _search(
         while taken < len(terms):
             start, stop = starts[terms[taken]], starts[terms[taken] + 1]
             level, rest_norm, rest_most = bit_length(stop - start), rest[0, taken], rest[1, taken]
-            reach = min(rest_norm * longest_tail[level], rest_most) * slack + 1 / _SCALE
+            reach = min(rest_norm * longest_tail[level], rest_most) * slack + 1 / SCORE_SCALE
             work += stop - start
             if reach >= max(min_score, scores[0]) and work > 2 * count + 100 * k and count >= k:
                 # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
@@ -204,7 +203,7 @@ def _search(
             taken += 1
 
         level_tails, rest_norm, rest_most = tails[level * size :], rest[0, taken], rest[1, taken]
-        bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
+        bar = (max(min_score, scores[0]) - 1 / SCORE_SCALE) / slack
         for i in range(count):
             document = touched[i]
             bound = _bound(partial, level_tails, document, rest_norm, rest_most)
@@ -213,6 +212,6 @@ def _search(
                 score = _exact_score(rows, columns, weights, document, dense_query)
                 if score > 0 and score >= min_score:
                     offer(scores, numbers, score, first_document + document)
-                    bar = (max(min_score, scores[0]) - 1 / _SCALE) / slack
+                    bar = (max(min_score, scores[0]) - 1 / SCORE_SCALE) / slack
         for term in terms:
             dense_query[term] = 0

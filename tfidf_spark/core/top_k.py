@@ -7,6 +7,7 @@ import numpy as np
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.text.jit import Array, count_bits, inlined, kernel, words_below
 
+SCORE_SCALE = 1e12
 _SHORT_ROW = 160  # up to here, comparing all pairs beats a heap
 
 
@@ -38,6 +39,12 @@ class Ranking(NamedTuple):
     @classmethod
     def empty(cls, size: int) -> "Ranking":
         return cls(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size))
+
+
+@inlined
+def rounded(score: float) -> float:
+    """To 12 decimals, so that scores tie which differ only by rounding errors."""
+    return float(np.rint(score * SCORE_SCALE) / SCORE_SCALE)
 
 
 @inlined
