@@ -14,7 +14,7 @@ from tfidf_spark.spark.cluster import Batches, Cluster, Shared
 from tfidf_spark.spark.frames import text_column
 from tfidf_spark.store.vectors import to_arrow
 from tfidf_spark.text import segmenters
-from tfidf_spark.text.analyzer import Analyzer
+from tfidf_spark.text.analyzer import lasting_analyzer
 from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.chunks import chunks
 from tfidf_spark.text.counting import Dictionary, TermCounter
@@ -33,7 +33,7 @@ def fit_frame(frame: Any, column: str, settings: Settings) -> Model:
     shards = cluster.cores
 
     def scatter(batches: Batches) -> Iterator[tuple[int, Share]]:
-        analyzer, counter, documents = Analyzer(settings), TermCounter(), 0
+        analyzer, counter, documents = lasting_analyzer(settings), TermCounter(), 0
         for batch in batches:
             for chunk in _chunks(batch.column(0), column):
                 documents += counter.count(analyzer(chunk)).documents

@@ -61,7 +61,7 @@ class Analyzer:
 
 
 def lasting_analyzer(settings: Settings) -> Analyzer:
-    """The calling thread's last analyzer if its options are these, so that a worker's next task knows the words."""
+    """The calling thread's last analyzer if its options are these, so that the next task or text finds words known."""
     options = settings.values("analysis")
     if getattr(_last, "options", None) != options:
         _last.analyzer, _last.options = Analyzer(settings), options
@@ -83,4 +83,4 @@ class TermsOf:
         self._options = settings.values("analysis")
 
     def __call__(self, text: str) -> list[str]:
-        return Analyzer(Settings(**self._options)).terms(from_strings([text])).spans.to_strings()
+        return lasting_analyzer(Settings(**self._options)).terms(from_strings([text])).spans.to_strings()
