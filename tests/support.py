@@ -18,6 +18,7 @@ from tfidf_spark.readers.documents import read_split
 from tfidf_spark.readers.listing import list_inputs
 from tfidf_spark.readers.splits import Split
 from tfidf_spark.settings import Settings
+from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.spans import from_strings
 from tfidf_spark.tuning import Tuning
@@ -93,7 +94,7 @@ def option_sets(draw):
 
 
 def terms(texts, **options):
-    spans, rows = Analyzer(Settings().override(options)).terms(from_strings(texts))
+    spans, rows = Analyzer(Settings().override(options), {}).terms(from_strings(texts))
     strings = spans.to_strings()
     return [strings[start:stop] for start, stop in pairwise(rows)]
 
@@ -155,8 +156,8 @@ def read(path, content=None, cuts=(), **options):
         edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
         for start, end in pairwise(edges):
             for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
-                columns = [pa.nulls(len(texts)) if ids is None else ids, texts, *kept.values()]
-                rows += zip(*(column.to_pylist() for column in columns), strict=True)
+                table = pa.table({"id": pa.nulls(len(texts)) if ids is None else ids, "text": texts, **kept})
+                rows += zip(*conform(table, output_schema([table.schema])).to_pydict().values(), strict=True)
     return rows
 
 

@@ -1,8 +1,8 @@
 import pytest
 
 from tfidf_spark import UserError
-from tfidf_spark.filesystems import locate
 from tfidf_spark.settings import Settings
+from tfidf_spark.storage.locations import locate
 
 
 def test_a_count_is_not_a_share():

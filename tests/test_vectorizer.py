@@ -116,7 +116,16 @@ def test_a_subclass_keeps_its_own_analyzer():
     assert "".join(Initials().fit(EXAMPLE).get_feature_names_out()) == "bghilmotvwy"
 
 
-def test_none_is_empty_and_nan_is_refused():
+def test_none_is_empty_and_bytes_are_decoded():
     assert TfidfVectorizer().fit_transform([None, b"aa"]).toarray().tolist() == [[0], [1]]
-    with pytest.raises(ValueError, match="nan"):
-        TfidfVectorizer().fit(["aa", np.nan])
+
+
+def test_long_ngrams_equal_scikit_learns_or_are_refused():
+    for analyzer in ("word", "char", "char_wb"):
+        options, texts = {"analyzer": analyzer, "ngram_range": (2, 10**6)}, made_up_texts(300)
+        assert_same_matrix(
+            TfidfVectorizer(**options).fit_transform(texts),
+            reference(texts, analyzer=analyzer, ngram_range=(2, 999)).transform(texts),
+        )
+        with pytest.raises(UserError, match="The limit is 64 MiB"):
+            TfidfVectorizer(**options).fit(["ab-" * 2000])

@@ -5,7 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -78,10 +78,6 @@ def choice(*choices: str) -> Kind:
         return str(value)
 
     return Kind(parse, "|".join(choices))
-
-
-def or_none(kind: Kind) -> Kind:
-    return replace(kind, parse=lambda value: None if value is None or _is(value, "none") else kind.parse(value))
 
 
 def _is(value: Any, word: str) -> bool:

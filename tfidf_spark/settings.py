@@ -23,12 +23,12 @@ from tfidf_spark.kinds import (
     Kind,
     between,
     choice,
-    or_none,
 )
 
 DEFAULT_TOKEN_PATTERN = r"(?u)\b\w\w+\b"
 FORMATS = ("parquet", "csv", "tsv", "jsonl", "json", "lines", "files")
 MAX_TERMS = 20_000_000
+MAX_TERM_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 256 * 2**20
 
 # What a change of the option invalidates: input and analysis the segments, pruning and weighting only the model.
@@ -37,7 +37,6 @@ MODEL_GROUPS: tuple[Group, ...] = ("analysis", "pruning", "weighting")
 
 
 def _option(default: Any, group: Group, kind: Kind, description: str) -> Any:
-    kind = or_none(kind) if default is None else kind
     return field(default=default, metadata={"group": group, "kind": kind, "description": description})
 
 
@@ -76,7 +75,7 @@ class Settings:
     sublinear_tf: bool = _option(False, "weighting", SWITCH, "Use 1 + ln(tf).")
     use_idf: bool = _option(True, "weighting", SWITCH, "Multiply by the IDF.")
     smooth_idf: bool = _option(True, "weighting", SWITCH, "Add one to N and df.")
-    norm: str | None = _option("l2", "weighting", or_none(choice("l2", "l1", "none")), "Norm of each vector.")
+    norm: str | None = _option("l2", "weighting", choice("l2", "l1", "none"), "Norm of each vector; none for no norm.")
     weighting: str = _option("tfidf", "weighting", choice("tfidf", "bm25"), "bm25 is Lucene's, not normalized.")
     k1: float = _option(1.2, "weighting", between(0, 1000), "BM25's term saturation.")
     b: float = _option(0.75, "weighting", between(0, 1), "BM25's length normalization.")
@@ -87,6 +86,8 @@ class Settings:
     @classmethod
     def stored(cls, values: Mapping[str, Any]) -> "Settings":
         """Settings back from JSON. They were checked before they were stored."""
+        if unknown := values.keys() - OPTIONS.keys():
+            raise UserError(f"The option {min(unknown)} is from a later tfidf-spark. Upgrade to open this.")
         return cls(**{name: tuple(value) if isinstance(value, list) else value for name, value in values.items()})  # type: ignore[arg-type]
 
     def override(self, options: Mapping[str, Any]) -> "Settings":
@@ -171,6 +172,8 @@ def parse_option(name: str, value: Any) -> Any:
     if name not in OPTIONS:
         hint = "".join(f" Did you mean {close}?" for close in difflib.get_close_matches(name, OPTIONS, n=1))
         raise UserError(f"Unknown option {name!r}.{hint}")
+    if value is None or (isinstance(value, str) and value == "none"):
+        return None if name == "norm" else OPTIONS[name].default
     try:
         return OPTIONS[name].kind.parse(value)
     except (TypeError, ValueError) as error:

@@ -1,12 +1,13 @@
 """scikit-learn's TfidfVectorizer, on our kernels."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from itertools import islice, takewhile
 from typing import Any, ClassVar
 
 import numpy as np
+import pyarrow as pa
 import sklearn
 from scipy.sparse import csr_array
 from sklearn.feature_extraction import text
@@ -14,17 +15,19 @@ from sklearn.utils.validation import check_is_fitted
 
 from tfidf_spark.core import in_process
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.sklearn_models import options_of, overrides_analysis
+from tfidf_spark.core.sklearn_models import options_of, overrides_analysis, terms_by_column
+from tfidf_spark.core.watched_dict import WatchedDict
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, OPTIONS, Settings
 from tfidf_spark.text.analyzer import Analyzer, TermsOf
-from tfidf_spark.text.chunks import chunks_of_strings
+from tfidf_spark.text.chunks import chunks_of_strings, is_missing, iterable_of_texts
 from tfidf_spark.text.counting import Dictionary
-from tfidf_spark.text.spans import Tokens, decode, from_strings, tokens_from_lists
+from tfidf_spark.text.libraries import installed_libraries
+from tfidf_spark.text.spans import Tokens, decode, tokens_from_lists
 
 _DOCUMENTS_AT_ONCE = 1000  # when Python analyzes them
 _OUR_PARAMETERS = ("stemmer", "weighting", "k1", "b", "hash_features")
-_ANALYSIS_PARAMETERS = (*Settings().values("analysis"), "preprocessor", "binary")
+_LIVE_PARAMETERS = (*Settings().values("analysis"), "preprocessor", "binary", "weighting", "k1", "b")
 
 
 class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
@@ -32,7 +35,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
 
     Beyond it: `tokenizer` may be "unicode", "ko", "zh" or "ja", and `stemmer`, `weighting`, `k1`, `b` and
     `hash_features` are as for `tfidf-spark index`. A tie at the `max_features` cut goes to the term that sorts first,
-    and None is an empty document.
+    and None or NaN is an empty document. A BM25 fit also sets `average_length_`.
     """
 
     _parameter_constraints: ClassVar[dict[str, Any]] = {
@@ -84,9 +87,8 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         return self._matrix(blocks, self.model_)
 
     def transform(self, raw_documents: Iterable[Any]) -> Any:
-        check_is_fitted(self, msg="The TF-IDF vectorizer is not fitted")
-        model = self._current_model()
-        return self._matrix(in_process.count(*self._chunks(raw_documents), model), model)
+        model = self.current_model()
+        return self._matrix(in_process.count(*self._chunks(raw_documents, model.settings), model), model)
 
     @property
     def vocabulary_(self) -> dict[Any, int]:
@@ -94,12 +96,13 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         if "_vocabulary" not in vars(self):
             if "model_" not in vars(self) or self.model_.settings.hash_features:
                 raise AttributeError("vocabulary_ exists after a fit without hash_features")
-            self._vocabulary = dict(zip(self._terms(), range(self.model_.size), strict=True))
+            self._vocabulary = WatchedDict(zip(self._terms(), range(self.model_.size), strict=True))
         return self._vocabulary
 
     @vocabulary_.setter
-    def vocabulary_(self, vocabulary: dict[Any, int]) -> None:
-        self._vocabulary, self._assigned = vocabulary, True
+    def vocabulary_(self, vocabulary: Mapping[Any, int]) -> None:
+        self._vocabulary = WatchedDict(vocabulary)
+        self._vocabulary.edited = True
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         if "model_" in vars(self):
@@ -111,11 +114,44 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
     def build_analyzer(self) -> Callable[[Any], list[str]]:
         if not (isinstance(self.tokenizer, str) or self.stemmer):
             return super().build_analyzer()  # type: ignore[no-any-return]
-        terms_of = TermsOf(self._settings("analysis"))
+        settings = self._settings("analysis")
+        terms_of = TermsOf(settings, self._libraries(settings))
         return lambda document: terms_of(self.decode(document))
+
+    def current_model(self) -> Model:
+        """As in scikit-learn, `vocabulary_`, `idf_` and the analysis parameters may be changed after the fit."""
+        check_is_fitted(self, msg="The TF-IDF vectorizer is not fitted")
+        fitted, state = vars(self).get("model_"), self._live_state()
+        edited = "_vocabulary" in vars(self) and self._vocabulary.edited
+        if not fitted or edited or state != vars(self).get("_modelled_state") or not self._has_idf_of(fitted):
+            self.model_, self._modelled_state = self._remodelled(fitted, edited), state
+            if edited:
+                self._vocabulary.edited = False
+        return self.model_
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_tfidf" in vars(self)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain Python and NumPy values beside scikit-learn's own, so that skops can store it too."""
+        state = {name: value for name, value in super().__getstate__().items() if name != "_modelled_state"}
+        if "model_" in state:
+            state["model_"] = self.model_.__getstate__()
+        if "_vocabulary" in state and (vocabulary := state.pop("_vocabulary")).edited:
+            state["_vocabulary"] = dict(vocabulary)
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # `_assigned` and `_last_state` are in pickles of the first release, as is a whole Model.
+        state = {name: value for name, value in state.items() if name not in ("_assigned", "_last_state")}
+        vocabulary, model = state.pop("_vocabulary", None), state.pop("model_", None)
+        super().__setstate__(state)
+        if vocabulary is not None:
+            self.vocabulary_ = vocabulary
+        if model is not None:
+            self.model_ = Model.from_state(model) if isinstance(model, dict) else replace(model)
+            if self.model_.settings.weighting == "bm25" and self.model_.average_length:
+                self.__dict__.setdefault("average_length_", self.model_.average_length)
 
     def _fit(self, documents: Iterable[Any]) -> list[in_process.Block]:
         self._validate_params()
@@ -123,7 +159,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         self._check_params()
         if not isinstance(self.tokenizer, str):
             self._warn_for_unused_params()
-        for name in ("_vocabulary", "model_", "_tfidf"):
+        for name in ("_vocabulary", "model_", "_tfidf", "_modelled_state", "average_length_"):
             self.__dict__.pop(name, None)
         self._validate_vocabulary()
         if self.fixed_vocabulary_ and self.lowercase and any(term != term.lower() for term in self._vocabulary):
@@ -131,10 +167,8 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
                 "Upper case characters found in vocabulary while 'lowercase' is True; no text matches those terms.",
                 stacklevel=3,
             )
-        self.model_, blocks = in_process.fit(
-            *self._chunks(documents), self._settings("analysis", "pruning", "weighting")
-        )
-        self._assigned = False
+        settings = self._settings("analysis", "pruning", "weighting")
+        self.model_, blocks = in_process.fit(*self._chunks(documents, settings), settings)
         # scikit-learn keeps the IDF and the weighting options of the fit here, and its `idf_` property looks here.
         self._tfidf = text.TfidfTransformer(
             norm=self.norm, use_idf=self.use_idf, smooth_idf=self.smooth_idf, sublinear_tf=self.sublinear_tf
@@ -142,34 +176,49 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         self._tfidf.n_features_in_ = self.model_.size
         if self.use_idf:
             self._tfidf.idf_ = self.model_.idf.astype(self._float_type, copy=False)
+        if settings.weighting == "bm25":
+            self.average_length_ = self.model_.formula.average_length
+        if self.fixed_vocabulary_:
+            self._vocabulary.edited = False
+        self._modelled_state = self._live_state()
         return blocks
 
-    def _current_model(self) -> Model:
-        """As in scikit-learn, `vocabulary_`, `idf_` and the analysis parameters may be assigned after the fit."""
-        given_idf = getattr(self._tfidf, "idf_", None)
-        state = [getattr(self, name) for name in _ANALYSIS_PARAMETERS] + [list(self.stop_words or ())]
-        unchanged = not self._assigned and state == vars(self).get("_last_state")
-        if unchanged and (
-            given_idf is None or given_idf is self.model_.idf or np.array_equal(given_idf, self.model_.idf)
-        ):
-            return self.model_
-        fitted = vars(self).get("model_")
-        settings = fitted.settings if fitted else self._settings("weighting")
-        settings = replace(settings, **self._settings("analysis").values("analysis"), binary=bool(self.binary))
-        if self._assigned or not fitted:
-            terms = from_strings(super().get_feature_names_out()).to_arrow()
-            known = fitted and fitted.size == len(terms)
-            vocabulary = Dictionary(
-                terms, *(fitted.vocabulary[1:] if fitted and known else np.zeros((2, len(terms)), np.int64))
-            )
-        else:
+    def _live_state(self) -> list[Any]:
+        """What `transform` follows without another fit. Lists are copied, as they may be edited in place."""
+        values = (getattr(self, name) for name in _LIVE_PARAMETERS)
+        copies = [list(value) if isinstance(value, list | set) else value for value in values]
+        return [*copies, vars(self).get("average_length_"), overrides_analysis(self)]
+
+    def _has_idf_of(self, model: Model) -> bool:
+        given = getattr(self._tfidf, "idf_", None)
+        return given is None or given is model.idf or np.array_equal(given, model.idf.astype(self._float_type))
+
+    def _remodelled(self, fitted: Model | None, edited: bool) -> Model:
+        now = self._settings("analysis", "weighting")
+        for name in ("weighting", "hash_features"):
+            if fitted and getattr(now, name) != getattr(fitted.settings, name):
+                raise UserError(f"{name} has changed since the fit, so the IDF no longer applies. Fit again.")
+        live = {name: value for name, value in now.values().items() if name in _LIVE_PARAMETERS}
+        settings = replace(fitted.settings if fitted else now, **live)
+        if settings.weighting == "bm25" and not vars(self).get("average_length_", 0) > 0:
+            raise UserError("BM25 weights depend on the mean document length. Assign `average_length_` of the fit too.")
+        if fitted and not edited:
             vocabulary = fitted.vocabulary
-        idf = np.ones(len(vocabulary.df)) if given_idf is None else np.ascontiguousarray(given_idf, np.float64)
-        if idf.shape != vocabulary.df.shape:
-            raise UserError(f"idf_ has {len(idf):,} values, but the vocabulary has {len(vocabulary.df):,} terms.")
-        self.model_ = Model(settings, vocabulary, idf, fitted.documents if fitted else 0)
-        self._last_state, self._assigned = state, False
-        return self.model_
+        else:
+            hashed = settings.hash_features
+            terms = pa.nulls(hashed, pa.large_binary()) if hashed else terms_by_column(self.vocabulary_)
+            vocabulary = Dictionary(terms, *np.zeros((2, len(terms)), np.int64))
+        idf = getattr(self._tfidf, "idf_", np.ones(len(vocabulary.terms)))
+        if fitted and len(idf) == fitted.size and self._has_idf_of(fitted) and self._float_type is np.float32:
+            idf = fitted.idf  # the same values, before they were rounded
+        documents, average_length = fitted.documents if fitted else 0, vars(self).get("average_length_")
+        idf = np.require(idf, np.float64, ("C", "A", "W"))
+        return Model(settings, vocabulary, idf, documents, self._libraries(settings), average_length)
+
+    def _libraries(self, settings: Settings) -> Mapping[str, str]:
+        """Those that these options use, in the versions of the fit."""
+        recorded = self.model_.libraries if "model_" in vars(self) else {}
+        return {name: recorded.get(name, version) for name, version in installed_libraries(settings).items()}
 
     def _settings(self, *groups: str) -> Settings:
         parameters = {name: getattr(self, name) for name in TfidfVectorizer._parameter_constraints}
@@ -193,21 +242,24 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         no_pattern = self.analyzer == "word" and self.token_pattern is None and self.tokenizer is None
         return any(map(callable, functions)) or overrides_analysis(self) or no_pattern or self.ngram_range[0] < 1
 
-    def _chunks(self, documents: Iterable[Any]) -> tuple[Iterator[Any], Callable[[Analyzer, Any], Tokens]]:
+    def _chunks(
+        self, documents: Iterable[Any], settings: Settings
+    ) -> tuple[Iterator[Any], Callable[[Analyzer, Any], Tokens]]:
         """Users' own functions run here, in the calling thread and in order."""
-        if isinstance(documents, str):
-            raise UserError("Iterable over raw text documents expected, string object received.")
-        if type(documents).__name__ == "Series" and hasattr(documents, "tolist"):
-            documents = documents.tolist()  # many times faster than iterating over it
+        documents = iterable_of_texts(documents)
         if self._analyzed_by_python():
-            terms = map(self.build_analyzer(), documents)
+            analyze = self.build_analyzer()
+            terms = ([] if is_missing(document) else analyze(document) for document in documents)
             batches = iter(lambda: tokens_from_lists(islice(terms, _DOCUMENTS_AT_ONCE)), None)
             return takewhile(lambda tokens: len(tokens.rows) > 1, batches), Analyzer.hashed
         if self.stop_words is not None and not isinstance(self.tokenizer, str):
             super().build_analyzer()  # warns of stop words that no token can match
         plain = self.input == "content"
-        texts = (document if plain and type(document) is str else self.decode(document) for document in documents)
-        return chunks_of_strings(texts), Analyzer.__call__
+        texts = (
+            document if (plain and type(document) is str) or is_missing(document) else self.decode(document)
+            for document in documents
+        )
+        return chunks_of_strings(texts, settings.ngram_range), Analyzer.__call__
 
     def _matrix(self, blocks: list[in_process.Block], model: Model) -> Any:
         matrix = in_process.weigh_blocks(blocks, model).to_scipy(model.size).astype(self._float_type, copy=False)

@@ -111,3 +111,23 @@ def test_reading_commands_and_idle_runs_import_no_spark(cli, corpus):
     script = f"import sys\nfrom tfidf_spark.cli.main import run\nassert not any(map(run, {commands}))\n"
     script += "assert 'pyspark' not in sys.modules"
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+REMEMBERED = {
+    "--token-pattern": [r"\w+"], "--text-column": ["title"], "--keep": ["title"], "--id-column": ["title"],
+    "--encoding": ["cp949"], "--delimiter": [";"], "--format": ["parquet"], "--quotes": [], "--binary": [],
+    "--analyzer": ["char"], "--ngram-range": [1, 2], "--strip-accents": ["ascii"], "--stop-words": ["english"],
+    "--tokenizer": ["unicode"], "--stemmer": ["english"], "--hash-features": [8], "--min-df": [2], "--max-df": [2],
+    "--max-features": [2], "--weighting": ["bm25"], "--k1": [2], "--b": [0], "--keep-versions": [9], "--freeze": [],
+}  # fmt: skip
+
+
+def test_none_restores_the_default_of_every_option(cli, corpus, tmp_path):
+    write_parquet(tmp_path / corpus, EXAMPLE, title=["one title", "two titles", "three titles"])
+    index = ("index", corpus, "-o", "index", "--json")
+    defaults = cli(*index).json["settings"]
+    for number, (flag, values) in enumerate(REMEMBERED.items()):
+        assert cli(*index, flag, *values).json["settings"] != defaults
+        assert cli(*index, *([flag, "none"] if number % 2 else [f"{flag}=none"])).json["settings"] == defaults
+    assert cli(*index, "--norm", "none").json["settings"]["norm"] is None
+    assert "`--norm none` means no norm" in " ".join(cli("index", "--help").stdout.split())

@@ -103,6 +103,8 @@ def test_files_as_people_save_them(tmp_path, name, content):
             [(None, "x y"), (None, "y"), (None, None)],
         ),
         ("a.md", "", {}, [("a.md", "")]),
+        ("a.tsv", 'text\n"open\nnext\n', {}, [(None, '"open'), (None, "next")]),
+        ("a.jsonl", '{"text":"a","x":' + "[" * 899 + "]" * 899 + "}", {}, [(None, "a")]),
     ],
 )
 def test_options_and_odd_values(tmp_path, name, content, options, expected):
@@ -135,9 +137,14 @@ def test_options_and_odd_values(tmp_path, name, content, options, expected):
         ("a.json", "[", "record 1 is not valid JSON"),
         ("a.json", '[{"text":"a"},{"text":', "record 2 is not valid JSON"),
         ("a.json", '[{"text":"a\\ud83d b"}]', "surrogate"),
+        ("a.tsv", 'id\ttext\n1\t"a ""b"""\n2\t"cut of\n', "line 3: a quote.*cut off"),
+        ("a.jsonl", '{"text":"a","x":' + "[" * 10**5 + "]" * 10**5 + "}", "line 1 is nested too deeply.*900 levels"),
+        ("a.json", '[{"text":"a","x":' + "[" * 10**5 + "]" * 10**5 + "}]", "record 1 is nested too deeply"),
+        ("a.jsonl", '{"text":"a","x":' + "1" * 5000 + "}", "limit of 4,300 digits"),
         ("a.parquet", b"", "Cannot read.*a.parquet"),
         ("a.xyz", "x", "--format"),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_what_cannot_be_read_is_named(tmp_path, name, content, message):
     with pytest.raises(UserError, match=message):

@@ -15,8 +15,8 @@ def listed(root, names, inputs=("",), format=None, excluded=()):
 
 
 def test_markers_are_passed_over_and_other_files_reported(tmp_path):
-    names = ["a.csv", "sub/b.jsonl.gz", "_SUCCESS", ".a.csv.crc", ".git/x.csv", "README.md", "_temporary/c.csv"]
-    assert listed(tmp_path, names) == ({"a.csv": "csv", "sub/b.jsonl.gz": "jsonl"}, ["README.md", "c.csv"])
+    names = ["a.csv", "sub/b.csv.gz", "_SUCCESS", ".a.csv.crc", ".git/x.csv", "README.md", "_temporary/c.csv"]
+    assert listed(tmp_path, names) == ({"a.csv": "csv", "sub/b.csv.gz": "csv"}, ["README.md", "c.csv"])
 
 
 def test_a_folder_of_text_holds_one_document_a_file(tmp_path):

@@ -140,14 +140,15 @@ def test_files_of_several_formats_and_id_types(tmp_path):
     write_parquet(tmp_path / "in/a.parquet", EXAMPLE[:1], [1])
     (tmp_path / "in/b.csv").write_text(f"text,id\n{EXAMPLE[1]},007\n")
     (tmp_path / "in/c.jsonl").write_text(f'{{"id": 1, "text": "{EXAMPLE[2]}"}}')
-    index = build_index(tmp_path / "in", tmp_path / "in/index")
+    files = sorted((tmp_path / "in").iterdir())
+    index = build_index(files, tmp_path / "in/index")
     assert_equals_sklearn(index, EXAMPLE)
     assert index.ids == ["1", "007", "1"]
     assert index.info["notes"] == ["Rows that repeat an earlier id: 1, such as '1'. All are kept."]
-    assert not build_index(tmp_path / "in", tmp_path / "in/index").info["committed"]
+    assert not build_index(files, tmp_path / "in/index").info["committed"]
     (tmp_path / "in/d.csv").write_text("text\nno id\n")
     with pytest.raises(UserError, match=r"d\.csv has none"):
-        build_index(tmp_path / "in", tmp_path / "in/index")
+        build_index([*files, tmp_path / "in/d.csv"], tmp_path / "in/index")
 
 
 def test_rows_of_a_split_file_are_numbered_through(tmp_path):

@@ -206,7 +206,7 @@ def test_lost_word_lists_can_be_given_again(corpus, tmp_path):
 def test_types_narrow_again_when_the_file_that_widened_them_goes(tmp_path):
     write_parquet(tmp_path / "in/a.parquet", EXAMPLE, k=[1, 2, 3])
     (tmp_path / "in/b.csv").write_text("id,text,k\nx,home,y\n")
-    assert build_index(tmp_path / "in", tmp_path / "index", keep="k").ids == ["0", "1", "2", "x"]
+    assert build_index(tmp_path / "in/*", tmp_path / "index", keep="k").ids == ["0", "1", "2", "x"]
     (tmp_path / "in/b.csv").unlink()
     index = build_index(tmp_path / "in", tmp_path / "index")
     assert index.columns.to_pydict() == {"id": [0, 1, 2], "k": [1, 2, 3]}

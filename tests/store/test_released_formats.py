@@ -1,12 +1,15 @@
-"""format_1/ holds an index and a model as the first release wrote them. Never write them again."""
+"""format_1/ holds an index, a model and pickles as the first release wrote them. Never write them again."""
 
+import pickle
 import shutil
+import warnings
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from tests.support import EXAMPLE, assert_equals_sklearn, assert_same_matrix, reference
-from tfidf_spark import Index, build_index
+from tfidf_spark import Index, TfidfVectorizer, build_index
 from tfidf_spark.ml import TfidfModel
 
 STORED = Path(__file__).with_name("format_1")
@@ -29,3 +32,31 @@ def test_a_model_loads(spark):
     np.testing.assert_allclose(
         [vectors.first().features.toArray()], FITTED.transform(EXAMPLE[:1]).toarray(), atol=1e-12
     )
+
+
+def unpickled(name):
+    with warnings.catch_warnings(action="ignore"):  # scikit-learn's, about its own version
+        return pickle.loads((STORED / f"pickles/{name}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("fitted", {"stop_words": ["very"]}),
+        ("used", {"stop_words": ["very"]}),
+        ("index", {"stop_words": ["very"]}),
+        ("bm25", {"weighting": "bm25"}),
+        ("hashed", {"hash_features": 16}),
+        ("stemmed", {"stemmer": "english"}),
+        ("exported", {"stemmer": "english"}),
+    ],
+)
+def test_pickles_load_and_can_be_stored_again(name, options):
+    expected = TfidfVectorizer(**options).fit(EXAMPLE).transform(EXAMPLE)
+    for loaded in (unpickled(name), pickle.loads(pickle.dumps(unpickled(name)))):
+        assert_same_matrix(loaded.transform(EXAMPLE), expected)
+
+
+def test_pickles_of_an_unfitted_vectorizer_and_of_a_stage():
+    assert_same_matrix(unpickled("unfitted").fit_transform(EXAMPLE), FITTED.transform(EXAMPLE))
+    assert unpickled("stage").vocabulary == list(FITTED.get_feature_names_out())

@@ -85,7 +85,7 @@ def test_duplicate_attempts_at_once_and_after_the_commit():
     stored, workspace = index.stored, Workspace(index.stored.folder, index.stored.manifest.run)
 
     def attempt(_):
-        count_parts([Split.whole(stored.input_files[0])], workspace, index.settings, Tuning())
+        count_parts([Split.whole(stored.input_files[0])], workspace, index.settings, {}, Tuning())
         write_vectors(stored.segments[0], index.model, stored.schema, workspace, "vectors/part-000000.parquet")
         return pq.read_table("index/current/vectors").num_rows
 

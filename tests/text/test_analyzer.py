@@ -90,7 +90,7 @@ def test_advice_names_the_tokenizer(text, advice):
 
 
 def test_a_worker_keeps_its_analyzer_only_while_the_analysis_is_the_same():
-    english = lasting_analyzer(Settings(stemmer="english"))
+    english = lasting_analyzer(Settings(stemmer="english"), {})
     assert english(from_strings(["Katzen"])).spans.to_strings() == ["katzen"]
-    assert lasting_analyzer(Settings(stemmer="english", min_df=2)) is english
-    assert lasting_analyzer(Settings(stemmer="german"))(from_strings(["Katzen"])).spans.to_strings() == ["katz"]
+    assert lasting_analyzer(Settings(stemmer="english", min_df=2), {}) is english
+    assert lasting_analyzer(Settings(stemmer="german"), {})(from_strings(["Katzen"])).spans.to_strings() == ["katz"]

@@ -40,7 +40,7 @@ def test_tokens_are_what_re_finds(pattern, texts, lowercase):
 def test_remembered_words_stay_right_from_batch_to_batch(monkeypatch):
     monkeypatch.setattr(memo, "_MOST_WORDS", 400)
     pattern = r"[^\W\d]+|\d"
-    analyzer = Analyzer(Settings(token_pattern=pattern))
+    analyzer = Analyzer(Settings(token_pattern=pattern), {})
     for seed in range(8):
         texts = made_up_texts(50, seed)
         assert analyzer(from_strings(texts)).spans.to_strings() == re.findall(pattern, " ".join(texts))

@@ -15,7 +15,7 @@ _HISTORY = ["version", "created", "action", "documents", "terms", "ids_added", "
 
 
 def _repository(index: str) -> Any:
-    from tfidf_spark.filesystems import locate
+    from tfidf_spark.storage.locations import locate
     from tfidf_spark.store.folder import Folder
     from tfidf_spark.store.repository import Repository
 

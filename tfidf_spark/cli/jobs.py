@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfidf_spark.cli.options import Call, option_flags, spark_flags
+from tfidf_spark.cli.options import Call, OptionCommand, option_flags, spark_flags
 from tfidf_spark.cli.output import print_fields, print_json, reporting, say
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import option_flag
@@ -42,7 +42,7 @@ def _report(summary: dict[str, Any], as_json: bool, fields: Mapping[str, Any] | 
         print_fields(fields or {name.replace("_", " "): value for name, value in summary.items() if name != "notes"})
 
 
-@click.command()
+@click.command(cls=OptionCommand)
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @click.option("--output", "-o", required=True, metavar="INDEX", help="Folder of the index.")
 @option_flags()
@@ -53,7 +53,9 @@ def _report(summary: dict[str, Any], as_json: bool, fields: Mapping[str, Any] | 
 def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_shrink: bool, **given: Any) -> None:
     """Build an index, or bring it up to date with the inputs.
 
-    An index remembers its options. A flag overrides one; `none` unsets one; --config replaces them all.
+    An index remembers its options, and a flag overrides one. `none` after a flag restores its default, except that
+    `--norm none` means no norm. With --config, options missing from the file return to their defaults, but a frozen
+    index stays frozen.
     """
     call = Call.current()
     from tfidf_spark.spark.build import build
@@ -79,7 +81,7 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
     _report(summary, given["json"], fields)
 
 
-@click.command()
+@click.command(cls=OptionCommand)
 @click.argument("index")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @output_flag
@@ -97,7 +99,7 @@ def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, *
     _report(summary, given["json"])
 
 
-@click.command()
+@click.command(cls=OptionCommand)
 @click.argument("index")
 @output_flag
 @top_flag
@@ -113,7 +115,7 @@ def keywords(index: str, output: str, top: int, by: str | None, **given: Any) ->
     _report(summary, given["json"])
 
 
-@click.command()
+@click.command(cls=OptionCommand)
 @click.argument("index")
 @click.argument("more", nargs=-1, metavar="")
 @output_flag

@@ -14,6 +14,23 @@ from tfidf_spark.settings import OPTIONS, Group, Option, option_flag, options_in
 Decorator = Callable[[Any], Any]
 
 
+class OptionCommand(click.Command):
+    """Takes `none` after the flag of any option, whatever number of values that has otherwise."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        names = {flag: each.name for each in self.params if each.name in OPTIONS for flag in each.opts}
+        unset, kept = {}, list[str]()
+        for argument in args:
+            flag, _, value = (kept[-1], "", argument) if kept and kept[-1] in names else argument.partition("=")
+            if flag in names and value == "none":
+                unset[names[flag]] = parse_option(str(names[flag]), value)
+                kept = kept[:-1] if argument == value else kept
+            else:
+                kept.append(argument)
+        ctx.meta["unset"] = unset
+        return super().parse_args(ctx, kept)
+
+
 def flags(*decorators: Decorator) -> Decorator:
     def apply(command: Any) -> Any:
         for decorator in reversed(decorators):
@@ -98,7 +115,8 @@ class Call:
     def current(cls) -> "Call":
         context = click.get_current_context()
         given = [name for name in OPTIONS if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
-        options = context.meta.get("options", {}) | {name: parse_option(name, context.params[name]) for name in given}
+        options = context.meta.get("options", {}) | context.meta.get("unset", {})
+        options |= {name: parse_option(name, context.params[name]) for name in given}
         pairs = [*context.meta.get("conf", []), *context.params["conf"]]
         if not all("=" in pair for pair in pairs):
             raise UserError("--conf must be KEY=VALUE.")  # not repeated here: it may be a secret

@@ -37,12 +37,12 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
 
     def count(chunk: Chunk) -> tuple[Counts, _Lane]:
         if threading.get_ident() not in lanes:
-            lanes[threading.get_ident()] = _Lane(Analyzer(settings), TermCounter())
+            lanes[threading.get_ident()] = _Lane(Analyzer(settings, {}), TermCounter())
         lane = lanes[threading.get_ident()]
         return lane.counter.count(analyze(lane.analyzer, chunk)), lane
 
     counted = on_threads(count, chunks)
-    first, *others = lanes.values() or [_Lane(Analyzer(settings), TermCounter())]
+    first, *others = lanes.values() or [_Lane(Analyzer(settings, {}), TermCounter())]
     numbers = [first.counter.merge(*lane.counter.dictionary().entries()) for lane in others]
     dictionary, documents = first.counter.dictionary(), sum(counts.documents for counts, _ in counted)
     chosen, first.columns = vocabulary.choose(dictionary, settings, documents, len(dictionary.df), limit=2**31 - 1)

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import threading
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -20,8 +20,9 @@ from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.libraries import Libraries, installed_libraries
 from tfidf_spark.text.matrices import stack
-from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow
+from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow, padded_buffers
 from tfidf_spark.text.term_table import TermTable
 
 
@@ -33,14 +34,62 @@ class Model:
     vocabulary: Dictionary
     idf: Array
     documents: int
+    libraries: Libraries = field(default_factory=dict)  # that made the terms; empty where that was not recorded
+    given_average_length: float | None = None  # for a vocabulary that comes without its counts
+
+    def __post_init__(self) -> None:
+        """Kernels index the IDF by column without a check, and every way to a model leads through here."""
+        terms, idf = self.vocabulary.terms, self.idf
+        if not len(terms):
+            raise UserError("The model has no terms: its vocabulary is empty, or was not saved. Fit it again.")
+        columns = self.settings.hash_features or len(terms)
+        if idf.shape != (columns,) or len(terms) != columns or idf.dtype != np.float64:
+            raise UserError(f"The IDF has {idf.size:,} values, but the vocabulary has {columns:,} columns.")
 
     @classmethod
     def fit(cls, settings: Settings, vocabulary: Dictionary, documents: int) -> "Model":
-        return cls(settings, vocabulary, inverse_document_frequency(vocabulary.df, documents, settings), documents)
+        idf = inverse_document_frequency(vocabulary.df, documents, settings)
+        return cls(settings, vocabulary, idf, documents, installed_libraries(settings))
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        # Flat buffers only; the lookup table is rebuilt where it is needed.
-        return Model, (self.settings, self.vocabulary, self.idf, self.documents)
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Model":
+        model = cls.__new__(cls)
+        model.__setstate__(state)
+        return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Plain Python and NumPy values. Users store them, so every later release must take these keys."""
+        terms, df, total = self.vocabulary
+        data, offsets = padded_buffers(terms)
+        return {
+            "settings": {name: getattr(self.settings, name) for name in self.settings.differences(Settings())},
+            "term_bytes": data[: offsets[-1]],
+            "term_offsets": offsets,
+            "has_term": np.frombuffer(terms.is_valid().buffers()[1], np.uint8) if terms.null_count else None,
+            "df": df,
+            "total": total,
+            "idf": self.idf,
+            "documents": self.documents,
+            "libraries": dict(self.libraries),
+            "average_length": self.given_average_length,
+        }
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        buffers = (state[name] for name in ("has_term", "term_offsets", "term_bytes"))
+        validity, offsets, data = (
+            None if each is None else pa.py_buffer(np.ascontiguousarray(each)) for each in buffers
+        )
+        try:
+            terms = pa.Array.from_buffers(pa.large_binary(), len(state["term_offsets"]) - 1, [validity, offsets, data])
+            terms.validate(full=True)
+        except (pa.ArrowException, ValueError) as error:
+            raise UserError(f"The saved model is damaged: {error}. Fit it again.") from None
+        vocabulary, idf = (
+            Dictionary(terms, state["df"], state["total"]),
+            np.require(state["idf"], None, ("C", "A", "W")),
+        )
+        recorded = (state[name] for name in ("documents", "libraries", "average_length"))
+        vars(self).update(vars(Model(Settings.stored(state["settings"]), vocabulary, idf, *recorded)))
 
     @property
     def size(self) -> int:
@@ -51,9 +100,13 @@ class Model:
         """The calling thread's."""
         return self._own.analyzer
 
+    @property
+    def average_length(self) -> float:
+        return self.given_average_length or int(self.vocabulary.total.sum()) / max(self.documents, 1)
+
     @cached_property
     def formula(self) -> Formula:
-        return formula_of(self.settings, int(self.vocabulary.total.sum()) / max(self.documents, 1))
+        return formula_of(self.settings, self.average_length)
 
     @cached_property
     def id(self) -> str:
@@ -70,7 +123,10 @@ class Model:
 
     def under(self, **options: Any) -> "Model":
         """The same vocabulary with other weighting options."""
-        return Model.fit(replace(self.settings, **options), self.vocabulary, self.documents)
+        settings = replace(self.settings, **options)
+        return replace(
+            self, settings=settings, idf=inverse_document_frequency(self.vocabulary.df, self.documents, settings)
+        )
 
     def for_weighing(self) -> "Model":
         """Without the statistics of each term, which are a third of a broadcast and which weighing does not read."""
@@ -113,7 +169,7 @@ class Model:
         return weigh(counts, columns, self.idf, self.formula)
 
     def transform(self, texts: Iterable[str | None], queries: bool = False) -> Vectors:
-        return self.weigh(self.count_texts(chunks_of_strings(texts)), queries=queries)
+        return self.weigh(self.count_texts(chunks_of_strings(texts, self.settings.ngram_range)), queries=queries)
 
     def terms(self, columns: Array) -> list[str]:
         return decode(self.vocabulary.terms.take(columns))
@@ -138,10 +194,10 @@ class Model:
 
     @cached_property
     def _own(self) -> "_ThreadState":
-        return _ThreadState(self.settings)
+        return _ThreadState(self.settings, self.libraries)
 
 
 class _ThreadState(threading.local):
-    def __init__(self, settings: Settings) -> None:
-        self.analyzer = Analyzer(settings)
+    def __init__(self, settings: Settings, libraries: Libraries) -> None:
+        self.analyzer = Analyzer(settings, libraries)
         self.count_rows = RowCounter()

@@ -1,16 +1,19 @@
 """Models to and from scikit-learn's, through its public API."""
 
 import warnings
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import UserError
-from tfidf_spark.settings import OPTIONS, Settings
+from tfidf_spark.settings import OPTIONS, Settings, parse_option
 from tfidf_spark.text.analyzer import TermsOf
 from tfidf_spark.text.counting import Dictionary
 from tfidf_spark.text.spans import decode, from_strings
@@ -28,7 +31,7 @@ def to_sklearn(model: Model) -> Any:
         "stop_words": list(settings.stop_words or ()) or None
     }
     if settings.tokenizer or settings.stemmer:
-        analysis = {"analyzer": TermsOf(settings)}
+        analysis = {"analyzer": TermsOf(settings, model.libraries)}
     weighting = {name: getattr(settings, name) for name in _WEIGHTING}
     if settings.hash_features:
         hasher = HashingVectorizer(
@@ -57,14 +60,19 @@ def from_sklearn(vectorizer: Any) -> Model:
     parameters = vectorizer.get_params()
     if parameters["preprocessor"] or parameters["input"] != "content" or overrides_analysis(vectorizer):
         raise UserError("A vectorizer that reads files or runs code of its own cannot be stored or sent to Spark.")
-    options = options_of(parameters)
+    # The weighting options of the fit hold, whatever was set since.
+    options = options_of(parameters | getattr(vectorizer, "_tfidf", vectorizer).get_params())
     settings = Settings().override({name: options[name] for name in options if OPTIONS[name].group != "pruning"})
-    if settings.hash_features or settings.weighting == "bm25":
-        fitted: Model = vectorizer.model_
-        return fitted
-    terms = from_strings(vectorizer.get_feature_names_out()).to_arrow()
-    idf = vectorizer.idf_.astype(np.float64) if settings.use_idf else np.ones(len(terms))
-    return Model(settings, Dictionary(terms, np.zeros(len(terms), np.int64), np.zeros(len(terms), np.int64)), idf, 0)
+    if hasattr(vectorizer, "current_model"):
+        model: Model = vectorizer.current_model()
+        return replace(model, idf=model.idf.copy())
+    terms = terms_by_column(vectorizer.vocabulary_)
+    idf = np.array(vectorizer.idf_, np.float64) if settings.use_idf else np.ones(len(terms))
+    return Model(settings, Dictionary(terms, *np.zeros((2, len(terms)), np.int64)), idf, 0)
+
+
+def terms_by_column(vocabulary: Mapping[str, int]) -> pa.LargeBinaryArray:
+    return from_strings(parse_option("vocabulary", vocabulary)).to_arrow()
 
 
 def options_of(parameters: dict[str, Any]) -> dict[str, Any]:
@@ -74,6 +82,8 @@ def options_of(parameters: dict[str, Any]) -> dict[str, Any]:
         ignored |= {"token_pattern", "stop_words", "tokenizer"}
     if parameters["tokenizer"] is not None or parameters["token_pattern"] is None:
         ignored |= {"token_pattern"}
+    if parameters["token_pattern"] == "none":  # to scikit-learn a pattern like any other
+        parameters = parameters | {"token_pattern": "(?:none)"}
     return {name: value for name, value in parameters.items() if name in OPTIONS and name not in ignored}
 
 
@@ -81,8 +91,5 @@ def overrides_analysis(vectorizer: Any) -> bool:
     """Whether a subclass or an instance has its own version of a method that scikit-learn analyzes with."""
     hooks = {"build_analyzer", "build_preprocessor", "build_tokenizer", "decode", "get_stop_words"}
     hooks |= {"_word_ngrams", "_char_ngrams", "_char_wb_ngrams", "_white_spaces"}
-    owners = [
-        vectorizer,
-        *(kind for kind in type(vectorizer).__mro__ if not kind.__module__.startswith(("sklearn.", "tfidf_spark."))),
-    ]
-    return any(hooks & vars(owner).keys() for owner in owners)
+    kinds = (kind for kind in type(vectorizer).__mro__ if not kind.__module__.startswith(("sklearn.", "tfidf_spark.")))
+    return not all(hooks.isdisjoint(vars(owner)) for owner in (vectorizer, *kinds))

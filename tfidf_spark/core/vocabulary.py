@@ -9,13 +9,15 @@ import pyarrow as pa
 
 from tfidf_spark.core.sharding import deal, shard_of
 from tfidf_spark.errors import TfidfError, UserError
-from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERMS, Settings, option_label
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERM_BYTES, MAX_TERMS, Settings, option_label
 from tfidf_spark.text.counting import Dictionary, TermCounter
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
 from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import concatenated, from_arrow, from_strings
+from tfidf_spark.text.spans import concatenated, from_arrow, from_strings, value_offsets
 from tfidf_spark.text.term_table import TermTable
+
+_PRUNE = "Prune the vocabulary with --min-df or --max-features, or use --hash-features."
 
 
 class Survivors(NamedTuple):
@@ -56,6 +58,8 @@ def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1
     # Shards are even, so one that is well over its part proves the whole too large before the driver gets any.
     if len(kept) > 1.05 * MAX_TERMS / shards + 1000 and (settings.max_features or MAX_TERMS + 1) > MAX_TERMS:
         raise too_many_terms(len(kept) * shards)
+    if not settings.max_features:
+        _refuse_too_many_bytes(shard, kept, shards / 1.05)
     return Survivors(shard.take(_sorted(shard, kept)), len(shard.df), len(kept) == quota != settings.max_features)
 
 
@@ -112,6 +116,8 @@ def choose(
         raise _no_terms(settings, documents, distinct)
     if len(kept) > limit:
         raise too_many_terms(len(kept))
+    if limit == MAX_TERMS:
+        _refuse_too_many_bytes(candidates, kept)
     kept = _sorted(candidates, kept)
     columns = np.full(len(candidates.df), -1, np.int32)
     columns[kept] = np.arange(len(kept), dtype=np.int32)
@@ -123,10 +129,15 @@ def columns_of_hashed(terms: pa.Array) -> Array:
 
 
 def too_many_terms(count: int) -> UserError:
-    return UserError(
-        f"The vocabulary would have about {count:,} terms, past the limit of {MAX_TERMS:,}. "
-        "Prune it with --min-df or --max-features, or use --hash-features."
-    )
+    return UserError(f"The vocabulary would have about {count:,} terms, past the limit of {MAX_TERMS:,}. {_PRUNE}")
+
+
+def _refuse_too_many_bytes(dictionary: Dictionary, kept: Array, shards: float = 1) -> None:
+    offsets = value_offsets(dictionary.terms)
+    if offsets[-1] * shards > MAX_TERM_BYTES and (size := np.diff(offsets)[kept].sum() * shards) > MAX_TERM_BYTES:
+        raise UserError(
+            f"The terms would take about {size / 2**30:.1f} GiB, past the limit of {MAX_TERM_BYTES >> 30} GiB. {_PRUNE}"
+        )
 
 
 def _given_columns(dictionary: Dictionary, vocabulary: Sequence[str]) -> Array:

@@ -1,6 +1,7 @@
 """The Estimator and its Model. Saved pipelines name these classes by this module's path, so they must stay here."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 from pyspark.ml import Estimator, Model
@@ -24,6 +25,7 @@ from tfidf_spark.spark.cluster import Cluster, Shared
 from tfidf_spark.spark.frame_models import add_vectors, fit_frame, load_vocabulary, save_vocabulary
 from tfidf_spark.store import vocabulary_table
 from tfidf_spark.store.manifest import FORMAT_VERSION
+from tfidf_spark.text.libraries import require_libraries
 from tfidf_spark.text.spans import decode
 
 
@@ -75,7 +77,16 @@ class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
     def read(cls) -> "_Reader":
         return _Reader()
 
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_shared": {}}
+
+    def __copy__(self) -> "TfidfModel":
+        copy = object.__new__(type(self))
+        vars(copy).update(vars(self))
+        return copy
+
     def _transform(self, dataset: Any) -> Any:
+        require_libraries(self.fitted.libraries)
         cluster = Cluster(session=dataset.sparkSession)
         if cluster.context not in self._shared:
             self._shared[cluster.context] = cluster.share(self.fitted.for_weighing())
@@ -95,6 +106,9 @@ class _Writer(MLWriter):
             "format_version": FORMAT_VERSION,
             "documents": fitted.documents,
             "settings": fitted.settings.values(*MODEL_GROUPS),
+            "libraries": dict(fitted.libraries),
+            "average_length": fitted.given_average_length,
+            "terms": fitted.size,
         }
         DefaultParamsWriter.saveMetadata(self._model, path, _metadata_host(self), {"tfidf": described})
         save_vocabulary(self.sparkSession, vocabulary_table.to_table(fitted), f"{path}/data")
@@ -107,9 +121,14 @@ class _Reader(MLReader[TfidfModel]):
         if described["format_version"] > FORMAT_VERSION:
             raise UserError(f"The model at {path} is from a later tfidf-spark. Upgrade to load it.")
         table = load_vocabulary(self.sparkSession, f"{path}/data")
-        model = TfidfModel(
-            vocabulary_table.from_table(table, Settings.stored(described["settings"]), described["documents"])
-        )
+        if len(table) != described.get("terms", table["index"][-1].as_py() + 1):
+            raise UserError(f"The model at {path} lacks some of its terms. Copy or save it again, whole.")
+        fitted = vocabulary_table.from_table(table, Settings.stored(described["settings"]), described["documents"])
+        recorded = {
+            "libraries": described.get("libraries", {}),
+            "given_average_length": described.get("average_length"),
+        }
+        model = TfidfModel(replace(fitted, **recorded))
         model._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(model, metadata)
         return model

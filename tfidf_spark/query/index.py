@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,17 +12,18 @@ import pyarrow as pa
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.filesystems import locate
 from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
+from tfidf_spark.storage.locations import locate
 from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.schemas import conform
-from tfidf_spark.store.segments import analysis_stamp
 from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.chunks import chunks_of_strings
+from tfidf_spark.text.libraries import libraries_in, require_libraries
 from tfidf_spark.text.spans import decode
 
 
@@ -43,6 +45,27 @@ class Index:
                 f"Version {version} is not kept. The index has: {', '.join(map(str, manifest.kept_versions))}."
             )
         return cls(Version(repository.folder, manifest if version is None else repository.manifest(version)))
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Where the version lies, and its model if that was read: `transform` then works where the files are not."""
+        model = vars(self).get("model")
+        return {
+            "location": self.location,
+            "manifest": self.stored.manifest.encode(),
+            "info": self.info,
+            "model": model and model.__getstate__(),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "stored" in state:  # as the first release pickled it
+            vars(self).update(state)
+            if "model" in state:
+                self.model = replace(self.model, libraries=libraries_in(self.stored.manifest.analysis_stamp))
+            return
+        stored = Version(Folder(state["location"]), Manifest.decode(state["manifest"], "in the pickle"))
+        vars(self).update(vars(Index(stored, state["info"])))
+        if state["model"]:
+            self.model = Model.from_state(state["model"])
 
     def __len__(self) -> int:
         return self.stored.manifest.counts["documents"]
@@ -71,7 +94,6 @@ class Index:
 
     @cached_property
     def model(self) -> Model:
-        analysis_stamp(self.settings)  # fails if the tokenizer's extra is missing
         with self.reading():
             return self.stored.model
 
@@ -130,6 +152,7 @@ class Index:
     def search_many(self, queries: Iterable[str], top: int = 10, scoring: str = "bm25") -> list[list[Hit]]:
         if not isinstance(top, int | np.integer) or top < 1:
             raise UserError(f"top must be a whole number of 1 or more; got {top!r}.")
+        require_libraries(self.model.libraries)  # before postings are built for nothing
         if scoring not in self._searches:
             with self.reading():
                 self._searches[scoring] = Search(self.stored, self.model, scoring)

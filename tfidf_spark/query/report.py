@@ -6,11 +6,11 @@ import jinja2
 import numpy as np
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import locate, open_binary, stat
 from tfidf_spark.query import charts
 from tfidf_spark.query.health import examine
 from tfidf_spark.query.index import Index
 from tfidf_spark.settings import Settings
+from tfidf_spark.storage.locations import locate, storage_of
 from tfidf_spark.store.folder import Folder, hidden_name
 from tfidf_spark.store.repository import Repository
 
@@ -32,9 +32,9 @@ def write_report(index: Index, path: str) -> str:
 
 def _refuse_other_data(location: str) -> None:
     with contextlib.suppress(FileNotFoundError):
-        info = stat(location)
+        info = storage_of(location).stat(location)
         if info:
-            with open_binary(location) as file:
+            with storage_of(location).open(location) as file:
                 if not info.size or _SIGNATURE in file.read(1024):
                     return
         raise UserError(f"The output {location} exists and is not an earlier report. Choose another name.")

@@ -17,11 +17,13 @@ from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.arrays import arrow_column, offsets_of
 from tfidf_spark.text.jit import Array, kernel
+from tfidf_spark.text.matrices import slice_rows
 
 Hit = dict[str, Any]
 
 SCORINGS = {"bm25": {"weighting": "bm25"}, "cosine": {"weighting": "tfidf", "norm": "l2"}}
 MAX_SEARCH_NONZEROS = 300_000_000
+_MOST_PLACES = 2**22  # queries times top, at once
 
 
 class Search:
@@ -38,7 +40,13 @@ class Search:
         self._lock = threading.Lock()
 
     def __call__(self, texts: Iterable[str], top: int, columns: pa.Table) -> list[list[Hit]]:
-        queries = self._model.transform(texts, queries=True)
+        queries, step = self._model.transform(texts, queries=True), max(1, _MOST_PLACES // top)
+        blocks = (
+            slice_rows(queries, at, min(at + step, queries.documents)) for at in range(0, queries.documents, step)
+        )
+        return [hits for block in blocks for hits in self._hits(block, top, columns)]
+
+    def _hits(self, queries: Vectors, top: int, columns: pa.Table) -> list[list[Hit]]:
         best = Best.empty(queries.documents, top)
         with self._lock:
             self._searcher.search(queries, best)

@@ -2,8 +2,6 @@
 
 import contextlib
 import os
-import re
-import uuid
 
 import numpy as np
 import pyarrow as pa
@@ -12,24 +10,26 @@ from tfidf_spark.core.in_process import Block, weigh_blocks
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.postings import Postings, build_postings
 from tfidf_spark.errors import DamagedFileError
-from tfidf_spark.filesystems import is_local
+from tfidf_spark.storage.locations import is_local
+from tfidf_spark.store import layout
 from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.arrays import single_list
 
 
 def postings_of(version: Version, model: Model, scoring: str) -> Postings:
-    folder, cache = version.folder, f"{version.manifest.data}/postings"
-    for name, size in folder.files(cache).items() if is_local(folder.location) else ():
-        if found := re.fullmatch(rf"{re.escape(cache)}/{scoring}-(\d+)\.arrow", name):
+    folder, cache = version.folder, f"{version.manifest.data}/{layout.POSTINGS}"
+    for name, size in folder.sizes(cache).items() if is_local(folder.location) else ():
+        if (checksum := layout.checksum_of_postings(name, scoring)) is not None:
             with contextlib.suppress(DamagedFileError):
-                table = StoredFile(name, size, int(found[1])).read_arrow(folder)
+                table = StoredFile(name, size, checksum).read_arrow(folder)
                 if table.column_names == list(Postings._fields):
                     return Postings(*(np.from_dlpack(column.chunk(0).flatten()) for column in table.columns))
     postings = build_postings(weigh_blocks(_blocks(version, model), model), model.size)
     if is_local(folder.location):
         with contextlib.suppress(OSError):
-            _save(postings, Workspace(folder, version.manifest.data), scoring)
+            _save(postings, version, scoring)
     for array in postings:
         array.flags.writeable = False  # like those from the file, so that the kernel is compiled once for both
     return postings
@@ -43,11 +43,12 @@ def _blocks(version: Version, model: Model) -> list[Block]:
     return blocks
 
 
-def _save(postings: Postings, workspace: Workspace, scoring: str) -> None:
+def _save(postings: Postings, version: Version, scoring: str) -> None:
+    folder, run = version.folder, version.manifest.data
     table = pa.Table.from_arrays([single_list(array) for array in postings], list(Postings._fields))
-    # The manifest is final, so the checksum goes into the name.
-    written = workspace.write_arrow(f"tmp/{uuid.uuid4().hex}.tmp", table)
-    os.makedirs(workspace.folder / f"{workspace.name}/postings", exist_ok=True)
-    os.replace(
-        workspace.folder / written.name, workspace.folder / f"{workspace.name}/postings/{scoring}-{written.crc32}.arrow"
-    )
+    written = Workspace(folder, run).write_arrow(layout.new_scratch_file(), table)
+    cached = f"{run}/{layout.postings_file(scoring, written.crc32)}"
+    os.makedirs(os.path.dirname(folder / cached), exist_ok=True)
+    os.replace(folder / written.name, folder / cached)
+    if version.manifest.version not in Repository(folder).current().kept_versions:  # a purge may have passed by
+        folder.delete([cached])

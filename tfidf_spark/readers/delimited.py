@@ -97,17 +97,23 @@ def _spill(layout: Layout, request: Request) -> int:
 def _tabs_are_quoted(split: Split, layout: Layout, request: Request) -> bool:
     """Spreadsheets quote TSV fields; most programs write quotes as they come. Take the reading that is well formed."""
 
+    faults: list[str] = []
+
     def records(quotes: bool) -> int | None:
         with open_text(split, request.settings.encoding, newline="") as text:
             trial = replace(layout, quotes=quotes), {"any": 0}, Request(request.settings, "")
             try:
                 return sum(len(columns["any"]) for columns in _columns(first_lines(text, split), text, split, *trial))
-            except UserError:
+            except UserError as error:
+                faults.append(str(error))
                 return None
 
     with open_text(split, request.settings.encoding) as text:
-        if not any(block[0] == '"' or '\t"' in block or '\n"' in block for block in blocks_of(text, split.file)):
-            return False
+        openings, last = 0, ""
+        for block in blocks_of(text, split.file):
+            openings, last = openings + block.startswith('"') + block.count('\t"') + block.count('\n"'), block[-1]
+    if not openings:
+        return False
     quoted, plain = records(True), records(False)
     if quoted is not None and plain is not None and quoted != plain:
         raise UserError(
@@ -115,5 +121,7 @@ def _tabs_are_quoted(split: Split, layout: Layout, request: Request) -> bool:
             "Give --quotes or --no-quotes."
         )
     if quoted is None and plain is not None:
+        if "unexpected end of data" in faults[0] and (openings > 1 or last != "\n"):  # all quotes fit but the last
+            raise UserError(f"{faults[0]} It may have been cut off.")
         request.remarks["Tab-separated files read with quotes as plain text, as some do not pair up"] += 1
     return quoted is not None or plain is None

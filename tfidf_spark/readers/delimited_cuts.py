@@ -11,7 +11,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import open_binary
 from tfidf_spark.readers.delimited_layout import layout_of
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.readers.regular import LINE_FEED, QUOTE, quotes_enclose_fields
@@ -43,7 +42,7 @@ def survey(split: Split, settings: Settings, stretch_bytes: int) -> list[Stretch
         first_cut = sum(len(line.encode(settings.encoding)) + len(codecs.BOM_UTF8) for line in head)
         quotes = None if settings.quotes is None and layout.delimiter == "\t" else layout.quotes
         stretches = []
-        with open_binary(split.file.location) as file:
+        with split.file.storage.open(split.file.location) as file:
             for start in range(split.start, split.end, stretch_bytes):
                 size = min(stretch_bytes, split.end - start)
                 file.seek(max(start - 1, 0))

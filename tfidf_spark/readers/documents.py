@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import stat
 from tfidf_spark.readers.columns import Columns, Request, strings
 from tfidf_spark.readers.delimited import read_delimited
 from tfidf_spark.readers.json_records import read_json
@@ -16,6 +15,7 @@ from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.readers.parquet import read_parquet, rows_before
 from tfidf_spark.readers.plain_text import read_lines, read_whole_file
 from tfidf_spark.readers.splits import Split, lines_before, too_large
+from tfidf_spark.readers.values import to_plain_type, whole_numbers
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 
 _READERS: dict[str, Callable[[Split, Request], Iterator[Columns]]] = {
@@ -33,6 +33,10 @@ class Documents(NamedTuple):
     texts: pa.LargeStringArray  # valid UTF-8; may hold nulls
     ids: pa.Array | None  # None if the source has none
     kept: dict[str, pa.Array]
+
+    def slice(self, start: int, stop: int) -> "Documents":
+        kept = {name: column[start:stop] for name, column in self.kept.items()}
+        return Documents(self.texts[start:stop], None if self.ids is None else self.ids[start:stop], kept)
 
 
 def read_split(split: Split, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
@@ -63,19 +67,15 @@ def to_documents(columns: Columns, request: Request, place: Callable[[int], str]
         if name not in columns and (position := request.match(name, list(request.partition))) is not None:
             columns[name] = pa.repeat(pa.scalar(list(request.partition.values())[position], pa.large_string()), rows)
     texts = [checked_text(columns[name], place) for name in request.settings.text_column]
-    ids = _plain(columns[request.id_column], place) if request.id_column in columns else None
-    if ids is not None and pa.types.is_nested(ids.type):
-        raise UserError(f"The ids of {request.source} are {ids.type}. Choose a plain column with --id-column.")
-    kept = {name: _plain(columns[name], place) for name in request.settings.keep}
-    return Documents(texts[0] if len(texts) == 1 else _joined(texts), ids, kept)
+    ids = _ids(columns[request.id_column], request, place) if request.id_column in columns else None
+    kept = {name: _plain(columns[name], name, request, place) for name in request.settings.keep}
+    return Documents(texts[0] if len(texts) == 1 else checked_text(_joined(texts), place), ids, kept)
 
 
 def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
     """The kernels check nothing, so no text reaches them but through here."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
     if column.type != pa.large_string():
-        column = column.cast(pa.large_binary()).view(pa.large_string())
+        column = to_plain_type(column).cast(pa.large_binary()).view(pa.large_string())
     if column.get_total_buffer_size() > MAX_DOCUMENT_BYTES:
         row = pc.index(pc.greater(pc.binary_length(column), MAX_DOCUMENT_BYTES), True).as_py()
         if row >= 0:
@@ -102,13 +102,30 @@ def _joined(texts: list[pa.Array]) -> pa.Array:
     return joined
 
 
-def _plain(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
+def _ids(column: pa.Array, request: Request, place: Callable[[int], str]) -> pa.Array:
+    ids = _plain(column, request.id_column, request, place)
+    if pa.types.is_nested(ids.type):
+        raise UserError(f"The ids of {request.source} are {ids.type}. Choose a plain column with --id-column.")
+    try:
+        return whole_numbers(ids) if pa.types.is_floating(ids.type) else ids
+    except pa.ArrowInvalid as error:
+        raise UserError(
+            f"The ids of {request.source} are not exact: {error}. Write them as integers (in pandas, Int64) or as text."
+        ) from None
+
+
+def _plain(column: pa.Array, name: str, request: Request, place: Callable[[int], str]) -> pa.Array:
     """The same values in a type that does not depend on how the file was written."""
-    if pa.types.is_dictionary(column.type):
-        column = column.dictionary_decode()
     if column.type == pa.uuid():  # Spark has no such type, and people know an id by its text
         return strings([value and str(value) for value in column.to_pylist()])
-    return checked_text(column, place) if column.type in (pa.string(), pa.large_string(), pa.string_view()) else column
+    try:
+        column = to_plain_type(column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise UserError(
+            f"The column {name!r} of {request.source} cannot be written in a type that Spark reads: {error}. "
+            "Convert it, or leave it out."
+        ) from None
+    return checked_text(column, place) if column.type in (pa.string(), pa.large_string()) else column
 
 
 def _place(split: Split, row: int) -> str:
@@ -125,7 +142,7 @@ def _is_transient(error: Exception) -> bool:
 
 def _check_unchanged(file: InputFile) -> None:
     try:
-        now = stat(file.location)
+        now = file.storage.stat(file.location)
     except FileNotFoundError:
         raise UserError(
             f"{file.location} was listed, but a task cannot see it. Either it was removed during the run, or the "

@@ -1,56 +1,57 @@
-"""Which files are inputs, and in which format, by their names."""
+"""What a file's name says about it."""
 
 import os
 import re
-
-from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import FileInfo
-from tfidf_spark.settings import FORMATS
 
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
 _FORMATS = {
     ".parquet": "parquet", ".pq": "parquet", ".parq": "parquet", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".txt": "lines", ".md": "files",
 }  # fmt: skip
-_PLAIN_TEXT = ("lines", "files")
-MARKER = re.compile(r"(^|/)(_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|[^/]*\.crc|[^/]*_\$folder\$)$")
-# The output of another of our commands, in a folder below the input.
-_OUR_RESULT = re.compile(r"/[^/]+/(tfidf-[a-z]+-\d{6}\.parquet$|runs/\d{8}-[0-9a-f]{12}/|manifests/\d{8}\.json$)")
+
+_MARKER = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|.*\.crc|.*_\$folder\$|Thumbs\.db")
+_LEFTOVER = re.compile(
+    r"~\$.*|#.*#|.*~|.*\.(te?mp|part|partial|filepart|(cr)?download|in-?progress|incomplete|_COPYING_"
+    r"|bak|backup|old|orig|swp|lock)(\.?\d+)?",
+    re.IGNORECASE,
+)
+_PAPERWORK = re.compile(
+    r"(read_?me|licen[cs]e|copying)([-_.][a-z][\w.-]*)?|(copyright|notice|notes|change(s|log)|authors|citation"
+    r"|contributing|checksums|md5sums|sha\d*sums)(\.\w+)?",
+    re.IGNORECASE,
+)
+# As Spark, Hadoop and Beam name the parts of one text data set.
+_SHARD = re.compile(r"(part-([mr]-)?\d{5}.*|.*-\d{5}-of-\d{5})\.txt(\.\w+)?")
 
 
-def format_of_named(info: FileInfo, format: str | None) -> str:
-    if known := format or _format_by_extension(info.location):
-        return known
-    raise UserError(f"The name of {info.location} does not tell its format. Give --format {'|'.join(FORMATS)}.")
+def format_by_name(location: str) -> str | None:
+    return _FORMATS.get(extension_of(location).lower().rpartition(".")[0] or extension_of(location).lower())
 
 
-def choose_formats(root: str, files: list[FileInfo], format: str | None) -> list[tuple[FileInfo, str | None]]:
-    """The format of each file of a folder, or None for one to leave out."""
-    if delta := next((info.location for info in files if "/_delta_log/" in info.location[len(root) :]), None):
-        table = delta.partition("/_delta_log/")[0]
-        raise UserError(f"{table} is a Delta table, whose files also hold deleted rows. Read it with --table.")
-    files = [info for info in files if not MARKER.search(info.location)]
-    results = [(info, None) for info in files if _OUR_RESULT.search(info.location[len(root) :])]
-    files = [info for info in files if not _OUR_RESULT.search(info.location[len(root) :])] if results else files
-    kinds = [_format_by_extension(info.location) for info in files]
-    # As for Spark, `_temporary/` and the like hold no data; but among documents, `_index.md` is one.
-    private = [bool(re.search(r"/_[^/=]*(/|$)", info.location[len(root) :])) for info in files]
-    tables = {kind for kind, hidden in zip(kinds, private, strict=True) if not hidden} - {None, *_PLAIN_TEXT}
-
-    def choose(kind: str | None, hidden: bool, location: str) -> str | None:
-        if format == "files" or not (format or tables):
-            unfinished = "/_temporary/" in location[len(root) :]
-            return "files" if (format or kind in _PLAIN_TEXT) and not unfinished else None
-        if hidden:
-            return None
-        if format:
-            return None if format in tables and kind not in (format, None) else format
-        return kind if kind in tables else None
-
-    described = zip(files, kinds, private, strict=True)
-    return [*results, *((info, choose(kind, hidden, info.location)) for info, kind, hidden in described)]
+def extension_of(location: str) -> str:
+    """With that of the compression, as in `.csv.gz`."""
+    stem, extension = os.path.splitext(location)
+    return os.path.splitext(stem)[1] + extension if extension.lower() in COMPRESSIONS else extension
 
 
-def _format_by_extension(location: str) -> str | None:
-    stem, extension = os.path.splitext(location.lower())
-    return _FORMATS.get(os.path.splitext(stem)[1] if extension in COMPRESSIONS else extension)
+def is_marker(location: str) -> bool:
+    """Written beside data to say something about it."""
+    return bool(_MARKER.fullmatch(_name(location)))
+
+
+def is_leftover(location: str) -> bool:
+    """An unfinished file, a backup or an editor's lock."""
+    return bool(_LEFTOVER.fullmatch(_name(location)))
+
+
+def is_paperwork(location: str) -> bool:
+    """A README, a licence and the like."""
+    return format_by_name(location) in (None, "lines", "files") and bool(_PAPERWORK.fullmatch(_name(location)))
+
+
+def is_text_shard(location: str) -> bool:
+    return bool(_SHARD.fullmatch(_name(location)))
+
+
+def _name(location: str) -> str:
+    return location.rpartition("/")[2]

@@ -9,18 +9,28 @@ from itertools import chain
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.readers.columns import BATCH_BYTES, BATCH_ROWS, Columns, Request, strings
-from tfidf_spark.readers.json_syntax import Fraction, JsonLines, JsonValues, Record, is_one_record_a_line
+from tfidf_spark.readers.json_syntax import Fraction, JsonLines, JsonValues, Record, invalid, is_one_record_a_line
 from tfidf_spark.readers.regular import parse_json_elements, parse_json_lines
 from tfidf_spark.readers.splits import Split
+from tfidf_spark.readers.values import EXACT_IN_DOUBLE, JSON_FRACTION, JSON_WIDE_INTEGER, tagged
 
 _ABSENT = object()
 _ID_SPELLINGS = ("id", "ID", "Id")
 
 
 def read_json(split: Split, request: Request) -> Iterator[Columns]:
+    try:
+        for columns in _read_columns(split, request):
+            yield _mark_wide_integers(columns, request)
+    except RecursionError as error:
+        raise invalid(f"A record of {request.source}", error) from None
+
+
+def _read_columns(split: Split, request: Request) -> Iterator[Columns]:
     by_line = is_one_record_a_line(split, request)
     if not by_line and split.start:
         return  # the first split reads it all
@@ -139,17 +149,31 @@ def _drain(columns: dict[str, list[Any]], request: Request) -> Columns:
 
 def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:
     """Numbers and booleans keep their type if all values share it. Anything else is text."""
-    if is_id and Fraction in set(map(type, values)):  # pandas writes 7 as 7.0 once a column has had a gap
-        values = [
-            int(value.written[:-2]) if type(value) is Fraction and re.fullmatch(r"-?\d+\.0", value.written) else value
-            for value in values
-        ]
+    if is_id and any(isinstance(value, float) for value in values):
+        values = [_as_id(value) if isinstance(value, float) else value for value in values]
     kinds = set(map(type, values)) - {type(None)}
     if kinds == {str}:
         return strings(values)
-    if kinds <= {bool} or (kinds == {int} and all(-(2**63) <= value < 2**63 for value in values if value)):
+    largest = max((max(value, ~value) for value in values if type(value) is int), default=0)
+    if kinds <= {bool} or (kinds == {int} and largest < 2**63):
         return pa.array(values)
-    exact = all(abs(value) <= 2**53 for value in values if type(value) is int)
-    if not is_id and exact and kinds <= {int, float, Fraction}:
-        return pa.array([value if value is None else float(value) for value in values], pa.float64())
+    if kinds <= {int, float, Fraction} and largest <= EXACT_IN_DOUBLE:
+        return tagged(
+            strings([value if value is None else _as_text(value) or "NaN" for value in values]), JSON_FRACTION
+        )
     return strings([_as_text(value) for value in values])
+
+
+def _as_id(number: float) -> int | str | None:
+    """pandas writes 7 as 7.0 once a column has had a gap."""
+    text = _as_text(number)
+    return int(text[:-2]) if text and re.fullmatch(r"-?\d+\.0", text) else text
+
+
+def _mark_wide_integers(columns: Columns, request: Request) -> Columns:
+    for name in set(request.settings.keep) - {request.id_column}:
+        if (column := columns.get(name)) is not None and column.type == pa.int64():
+            low, high = (extreme.as_py() or 0 for extreme in pc.min_max(column).values())
+            if max(high, ~low) > EXACT_IN_DOUBLE:
+                columns = columns | {name: tagged(column, JSON_WIDE_INTEGER)}
+    return columns

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
@@ -21,6 +22,7 @@ class Fraction(float):
 
 _DECODER = json.JSONDecoder(parse_float=Fraction)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
+_MOST_LEVELS = 900  # are always read; `json` gives up somewhere beyond, where the stack ends
 _LONGEST_LITERAL = 16
 _FIRST_BLOCK = 2**14
 _LARGEST_BLOCK = 200_000  # characters; Arrow takes a JSON value of at most 1 MB
@@ -51,7 +53,7 @@ class JsonLines:
                 if end < len(line):
                     raise json.JSONDecodeError("more follows the record", line, end)
             except (ValueError, RecursionError) as error:
-                raise _invalid(self.place(), error) from None
+                raise invalid(self.place(), error) from None
             yield record if type(record) is dict else _as_record(record, self.place)
 
 
@@ -79,7 +81,7 @@ class JsonValues:
                 yield self._window[self._position : end + 2] if end >= 0 else ""
                 size = min(8 * size, _LARGEST_BLOCK)
             if self._take("]") and self._peek():
-                raise _invalid(self.place(), "more follows the array")
+                raise invalid(self.place(), "more follows the array")
 
     def records(self, block: str) -> Iterator[Record]:
         """Those of the block, and the others that start in the window."""
@@ -88,7 +90,7 @@ class JsonValues:
             yield self._parse()
             self._record += 1
             if self._in_array and not self._take(",") and self._peek() != "]":
-                raise _invalid(self.place(), "a comma or ] is missing before it")
+                raise invalid(self.place(), "a comma or ] is missing before it")
             if self._window is not window:
                 return
 
@@ -106,9 +108,9 @@ class JsonValues:
             except json.JSONDecodeError as error:
                 cut_off = error.msg.startswith("Unterminated") or error.pos + _LONGEST_LITERAL >= len(self._window)
                 if not (cut_off and self._extend()):
-                    raise _invalid(self.place(), error) from None
+                    raise invalid(self.place(), error) from None
             except (ValueError, RecursionError) as error:
-                raise _invalid(self.place(), error) from None
+                raise invalid(self.place(), error) from None
             else:
                 return record if type(record) is dict else _as_record(record, self.place)
 
@@ -132,7 +134,12 @@ class JsonValues:
         return bool(more)
 
 
-def _invalid(place: str, cause: object) -> UserError:
+def invalid(place: str, cause: object) -> UserError:
+    if isinstance(cause, RecursionError):
+        return UserError(f"{place} is nested too deeply: the limit is {_MOST_LEVELS} levels. Flatten the record.")
+    if type(cause) is ValueError:
+        digits = sys.get_int_max_str_digits()
+        return UserError(f"{place} has an integer past the limit of {digits:,} digits. Write it as a string.")
     if isinstance(cause, json.JSONDecodeError):
         cause = f"{cause.msg.removesuffix(' at')} at {cause.doc[cause.pos : cause.pos + 20]!r}"
     return UserError(f"{place} is not valid JSON: {cause}. Mend the record.")

@@ -4,6 +4,8 @@ They are several times faster, but lenient: Arrow lets an unclosed quote swallow
 as null. Each function returns None at any doubt, and the caller then parses with Python, which can say what is wrong.
 """
 
+import json
+import re
 import uuid
 
 import numpy as np
@@ -13,8 +15,10 @@ import pyarrow.csv
 import pyarrow.json
 
 from tfidf_spark.readers.columns import Columns
+from tfidf_spark.readers.values import EXACT_IN_DOUBLE, JSON_FRACTION, tagged
 from tfidf_spark.text.arrays import single_chunk
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.spans import text_column
 
 QUOTE, LINE_FEED, _CARRIAGE_RETURN = b'"\n\r'
 
@@ -61,22 +65,22 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
 
 def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
     """The schema's fields, if every line has them all, with these types. A field of the null type must be absent."""
-    table = _read_json(text, schema)
+    table = _read_json(text, _for_arrow(schema))
     if table is None or len(table) != text.count("\n") + (text[-1] != "\n"):
         return None
-    return _complete(table.columns, schema)
+    return _complete(table.columns, schema, text)
 
 
 def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
     """Likewise, if the text is whole elements of an array, each followed by a comma."""
     # A last record that no file can hold shows that the text did not close our array.
     end = pa.field(uuid.uuid4().hex, pa.bool_())
-    wrapper = pa.schema({"all": pa.list_(pa.struct([*schema, end]))})
+    wrapper = pa.schema({"all": pa.list_(pa.struct([*_for_arrow(schema), end]))})
     table = _read_json(f'{{"all":[{text}{{"{end.name}":true}}]}}', wrapper)
     records = table[0][0].values if table is not None and len(table) == 1 else None
     if not records or not records.flatten()[-1][-1].is_valid:
         return None
-    return _complete(records[:-1].flatten()[:-1], schema)
+    return _complete(records[:-1].flatten()[:-1], schema, text)
 
 
 def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
@@ -91,12 +95,28 @@ def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
         return None
 
 
-def _complete(arrays: list[pa.Array], schema: pa.Schema) -> Columns | None:
-    columns = {field.name: single_chunk(array) for field, array in zip(schema, arrays, strict=True)}
-    present = {name: column for name, column in columns.items() if column.type != pa.null()}
-    return None if any(column.null_count or _may_be_rounded(column) for column in present.values()) else present
+def _for_arrow(schema: pa.Schema) -> pa.Schema:
+    return pa.schema([field.with_type(pa.float64()) if field.type == JSON_FRACTION else field for field in schema])
 
 
-def _may_be_rounded(column: pa.Array) -> bool:
-    """Whether an integer may have become a float that is not equal to it."""
-    return pa.types.is_floating(column.type) and bool((np.abs(np.from_dlpack(column)) >= 2**53).any())
+def _complete(arrays: list[pa.Array], schema: pa.Schema, text: str) -> Columns | None:
+    columns = {}
+    for field, array in zip(schema, map(single_chunk, arrays), strict=True):
+        if field.type != pa.null():
+            if array.null_count:
+                return None
+            columns[field.name] = _as_written(array, field.name, text) if field.type == JSON_FRACTION else array
+    return None if any(column is None for column in columns.values()) else columns
+
+
+def _as_written(numbers: pa.Array, name: str, text: str) -> pa.Array | None:
+    """Arrow forgets the spelling. If the key occurs just once for each record, the text after it is that spelling."""
+    keys = sorted({re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (False, True)})
+    found = re.findall(rf"(?:{'|'.join(keys)})\s*:\s*(-?\d[-+.\deE]*)", text)
+    values = np.from_dlpack(numbers)
+    if len(found) != len(numbers) or "-0" in found or (np.abs(values) > EXACT_IN_DOUBLE).any():
+        return None
+    written = text_column(found)
+    return (
+        tagged(written, JSON_FRACTION) if np.array_equal(np.from_dlpack(written.cast(pa.float64())), values) else None
+    )

@@ -11,7 +11,6 @@ from typing import IO, Any, TextIO
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import open_binary
 from tfidf_spark.readers.columns import BATCH_BYTES
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
@@ -58,7 +57,7 @@ def too_large(place: str) -> UserError:
 def open_text(split: Split, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
     """The lines that belong to a split, decompressed and decoded."""
     file = split.file
-    with open_binary(file.location) as raw:
+    with file.storage.open(file.location) as raw:
         stream: Any = raw
         if file.compression and file.size:
             stream = pa.CompressedInputStream(raw, file.compression)

@@ -7,19 +7,19 @@ from typing import Any
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError
-from tfidf_spark.filesystems import locate
 from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.outcome import Outcome, describe
 from tfidf_spark.spark.sources import open_source
 from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.summary import notes_on_input, notes_on_update
 from tfidf_spark.spark.update import Order, Update, open_base, resolve_settings
-from tfidf_spark.store import vocabulary_table
+from tfidf_spark.storage.locations import locate
+from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
-from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.transaction import Transaction, tidy, transaction
 from tfidf_spark.tuning import Tuning
 
@@ -33,7 +33,6 @@ def build(given: Any, output: str, order: Order, cluster: Cluster, tuning: Tunin
         repository.require_empty()
     base = open_base(repository.folder, latest, order) if latest else None
     settings = resolve_settings(base, order, from_table=isinstance(given, Sequence) and not given)
-    analysis_stamp(settings)  # fails now if the tokenizer's extra is missing
     source = open_source(given, settings, cluster, [repository.folder.location])
     update = Update(base, source, settings, order, ())
 
@@ -65,7 +64,9 @@ def _run(update: Update, run: Transaction, steps: Steps) -> tuple[Manifest, Outc
     update.refuse_shrinking(sum(segment.documents for segment in counted.segments))
     baseline = update.baseline(counted.segments)
     with ThreadPoolExecutor(2) as meanwhile:
-        compared = meanwhile.submit(steps.compare, baseline, counted.segments, name_removed=not update.order.purge)
+        compared = meanwhile.submit(
+            steps.compare, baseline, counted.segments, not update.order.purge, update.is_reanalyzed
+        )
         model = _frozen_model(update, counted.segments, steps) or steps.reduce(counted.segments, update.settings)
         stored_model = meanwhile.submit(_store_model, update, model, run.workspace)
         segments = steps.weigh(update.keep_valid_vectors(counted.segments, model), model, _vector_file)
@@ -86,11 +87,13 @@ def _frozen_model(update: Update, segments: list[Segment], steps: Steps) -> Mode
 
 def _store_model(update: Update, model: Model, workspace: Workspace) -> tuple[StoredFile, str]:
     """Returns its vocabulary file and its id."""
-    name = "vocabulary/part-000000.parquet"
+    name = layout.table_part(layout.VOCABULARY)
     if update.base and update.carries_over(model):
         return workspace.adopt(update.base.side_file("vocabulary"), name), update.base.manifest.model_id
-    return workspace.write_parquet(name, vocabulary_table.to_table(model), write_statistics=["index"]), model.id
+    return workspace.write_parquet(name, vocabulary_table.to_table(model), write_statistics=["index"]), update.model_id(
+        model
+    )
 
 
 def _vector_file(number: int) -> str:
-    return f"vectors/part-{number:06d}.parquet"
+    return layout.table_part(layout.VECTORS, number)

@@ -13,11 +13,11 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.spark.cluster import Batches, Cluster, Shared
 from tfidf_spark.spark.frames import text_column
 from tfidf_spark.store.vectors import to_arrow
-from tfidf_spark.text import segmenters
 from tfidf_spark.text.analyzer import lasting_analyzer
 from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.chunks import chunks
 from tfidf_spark.text.counting import Dictionary, TermCounter
+from tfidf_spark.text.libraries import installed_libraries
 from tfidf_spark.text.spans import Spans, value_offsets
 from tfidf_spark.tuning import Tuning
 
@@ -28,16 +28,16 @@ Share = tuple[Dictionary | None, int]  # a task's terms for one shard, and its d
 
 
 def fit_frame(frame: Any, column: str, settings: Settings) -> Model:
-    segmenters.require(settings.tokenizer)
+    libraries = installed_libraries(settings)
     cluster = Cluster(session=frame.sparkSession)
     shards = cluster.cores
 
     def scatter(batches: Batches) -> Iterator[tuple[int, Share]]:
-        analyzer, counter, documents = lasting_analyzer(settings), TermCounter(), 0
+        analyzer, counter, documents = lasting_analyzer(settings, libraries), TermCounter(), 0
         for batch in batches:
-            for chunk in _chunks(batch.column(0), column):
+            for chunk in _chunks(batch.column(0), column, settings):
                 documents += counter.count(analyzer(chunk)).documents
-                if counter.table.size > Tuning.segment_terms:
+                if counter.is_full(Tuning.segment_terms):
                     yield from ((shard, (part, 0)) for shard, part in vocabulary.split(counter.dictionary(), shards))
                     counter = TermCounter()
         parts = dict(vocabulary.split(counter.dictionary(), shards))
@@ -79,7 +79,9 @@ def add_vectors(frame: Any, column: str, output: str, model: Shared[Model], size
         for batch in batches:
             for start, stop in cut_rows(value_offsets(batch.column(position)), _TEXT_AT_ONCE):
                 columns = batch.slice(start, stop - start).columns
-                vectors = model.value.weigh(model.value.count_texts(_chunks(columns[position], column)))
+                vectors = model.value.weigh(
+                    model.value.count_texts(_chunks(columns[position], column, model.value.settings))
+                )
                 yield pa.RecordBatch.from_arrays([*columns[: len(names) - 1], to_arrow(vectors, size)], names)
 
     # mapInArrow would take a dot in a name for a nested field.
@@ -99,5 +101,5 @@ def load_vocabulary(session: Any, path: str) -> pa.Table:
     return pa.Table.from_batches([batch for part in parts for batch in part]).sort_by("index")
 
 
-def _chunks(texts: pa.Array, column: str) -> Iterator[Spans]:
-    return chunks(checked_text(texts, lambda _: f"A value of the column {column!r}"))
+def _chunks(texts: pa.Array, column: str, settings: Settings) -> Iterator[Spans]:
+    return chunks(checked_text(texts, lambda _: f"A value of the column {column!r}"), settings.ngram_range)

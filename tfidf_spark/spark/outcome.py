@@ -8,12 +8,13 @@ from tfidf_spark.spark.update import Update
 from tfidf_spark.store import statistics
 from tfidf_spark.store.changes import Changes
 from tfidf_spark.store.files import StoredFile
-from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.manifest import FORMAT_VERSION, Manifest
 from tfidf_spark.store.retention import versions_to_keep
 from tfidf_spark.store.segment_writer import Counted
-from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.transaction import Transaction, timestamp
 from tfidf_spark.store.version import settings_for_manifest, write_side_files
+from tfidf_spark.text.libraries import installed_libraries, stamp_of
 
 _MOST_RECORDED_INPUTS = 100
 
@@ -46,7 +47,7 @@ def describe(outcome: Outcome, update: Update, run: Transaction, seconds: Mappin
         action="purge" if purge else "index",
         kept_versions=versions_to_keep(base, 1 if purge else settings.keep_versions),
         settings=settings_for_manifest(settings),
-        analysis_stamp=analysis_stamp(settings),
+        analysis_stamp=stamp_of(installed_libraries(settings)),
         inputs=update.source.names[:_MOST_RECORDED_INPUTS],
         model_id=outcome.model_id,
         fitted_documents=outcome.model.documents,
@@ -55,4 +56,5 @@ def describe(outcome: Outcome, update: Update, run: Transaction, seconds: Mappin
         seconds=dict(seconds),
         files={name: asdict(file) for name, file in (files | {"vocabulary": outcome.vocabulary}).items()},
         changes=[asdict(shard.file) for shard in outcome.compared],
+        format_version=FORMAT_VERSION,
     )

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import locate
 from tfidf_spark.readers.listing import InputFile, list_inputs
 from tfidf_spark.settings import Settings
 from tfidf_spark.spark.cluster import Cluster
 from tfidf_spark.spark.frames import read_table
+from tfidf_spark.storage.locations import locate
 
 
 @dataclass(frozen=True)

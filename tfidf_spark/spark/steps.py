@@ -12,7 +12,6 @@ import numpy as np
 from tfidf_spark.core import vocabulary
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.sharding import in_groups
-from tfidf_spark.filesystems import concurrently
 from tfidf_spark.readers.columns import Request
 from tfidf_spark.readers.delimited_cuts import Stretch, cuts_of, survey
 from tfidf_spark.readers.documents import to_documents
@@ -22,6 +21,7 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.spark.cluster import Batches, Cluster
 from tfidf_spark.spark.frames import select_columns
 from tfidf_spark.spark.sources import Source
+from tfidf_spark.storage.interface import concurrently
 from tfidf_spark.store import changes
 from tfidf_spark.store.changes import Changes
 from tfidf_spark.store.files import Workspace
@@ -33,6 +33,7 @@ from tfidf_spark.store.vectors import write_vectors
 from tfidf_spark.text.arrays import cut_rows
 from tfidf_spark.text.counting import Dictionary
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.libraries import installed_libraries
 from tfidf_spark.text.spans import value_offsets
 from tfidf_spark.tuning import Tuning
 
@@ -51,10 +52,11 @@ class Steps:
         """The segments of the whole source, in order. Those of `reusable` files come from the earlier segments."""
         workspace, tuning, cores = self.workspace, self.tuning, self.cluster.cores
         settings = replace(settings, vocabulary=None)  # it may be long, and counting does not use it
+        libraries = installed_libraries(settings)
 
         def count_files(parts: Task) -> Counted:
             workspace.require_visible()
-            return count_parts(parts, workspace, settings, tuning)
+            return count_parts(parts, workspace, settings, libraries, tuning)
 
         with self.cluster.progress.step("count"):
             if source.frame is not None:
@@ -120,8 +122,10 @@ class Steps:
             written |= {file: replace(reused[file], file=copy) for file, copy in zip(reused, adopted, strict=True)}
         return [replace(segment, vectors=written[name(number)]) for number, segment in enumerate(segments)]
 
-    def compare(self, before: Sequence[Segment], after: Sequence[Segment], name_removed: bool) -> list[Changes]:
-        comparison = changes.compare(before, after, self.workspace, self.tuning, name_removed)
+    def compare(
+        self, before: Sequence[Segment], after: Sequence[Segment], name_removed: bool, by_terms: bool
+    ) -> list[Changes]:
+        comparison = changes.compare(before, after, self.workspace, self.tuning, name_removed, by_terms)
         task = replace(comparison, sides=[])
         groups = in_groups(comparison.sides, lambda side: side.segment.rows.size, self.tuning.shard_bytes / 2)
         if comparison.shards > 1 and changes.are_apart(comparison.sides):
@@ -159,11 +163,12 @@ class Steps:
 
     def _count_frame(self, source: Source, settings: Settings) -> list[Counted]:
         workspace, tuning, request = self.workspace, self.tuning, Request(settings, source.names[0])
+        libraries = installed_libraries(settings)
         frame, names = select_columns(source.frame, request)
 
         def task(batches: Batches) -> Counted:
             workspace.require_visible()
-            with segment_writer(workspace, settings, tuning) as writer:
+            with segment_writer(workspace, settings, libraries, tuning) as writer:
                 for batch in batches:
                     # Spark's batches have a fixed number of rows, however long the texts.
                     for start, stop in cut_rows(value_offsets(batch.column(0)), 2**22):

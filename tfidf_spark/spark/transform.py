@@ -13,7 +13,8 @@ from tfidf_spark.spark.steps import Steps
 from tfidf_spark.spark.summary import notes_on_input
 from tfidf_spark.store import statistics
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.segments import Segment
+from tfidf_spark.text.libraries import require_libraries
 from tfidf_spark.tuning import Tuning
 
 
@@ -38,7 +39,7 @@ def open_other_documents(
         name: getattr(index.settings, name) for name in ("text_column", "id_column")
     }
     settings = replace(index.settings, **forgotten).override(options)
-    analysis_stamp(settings)  # fails now if the tokenizer's extra is missing
+    require_libraries(index.model.libraries)
     return open_source(given, settings, cluster, [output.location, index.location]), settings
 
 

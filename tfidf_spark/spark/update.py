@@ -1,23 +1,36 @@
 """What a run starts from: the last version, the options in force, and what can be reused."""
 
+import hashlib
+import json
 import logging
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, TfidfError, UserError
 from tfidf_spark.settings import MODEL_GROUPS, Settings, option_label
 from tfidf_spark.spark.sources import Source
+from tfidf_spark.store import layout
 from tfidf_spark.store.changes import comparable
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.planning import reusable_files
 from tfidf_spark.store.schemas import output_schema
-from tfidf_spark.store.segments import Segment, analysis_stamp
+from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.verification import scrub
 from tfidf_spark.store.version import WORD_LISTS, Version
+from tfidf_spark.text.libraries import (
+    Libraries,
+    installed_libraries,
+    is_current,
+    libraries_in,
+    mismatches,
+    require_libraries,
+)
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +69,14 @@ def resolve_settings(base: Version | None, order: Order, from_table: bool) -> Se
             f"The model is frozen, so {option_label(changed[0])} cannot change. "
             "Give --no-freeze to fit again; that renumbers the columns."
         )
+    installed_libraries(settings)  # names a missing extra
+    if base and settings.freeze:
+        require_libraries(libraries_in(base.manifest.analysis_stamp))
     return settings
+
+
+def _salted(model_id: str, libraries: Libraries) -> str:
+    return hashlib.sha256(json.dumps([model_id, libraries]).encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -79,7 +99,7 @@ class Update:
     def lost(self) -> set[str]:
         if not self.base:
             return set()
-        sizes = self.base.folder.files("runs")
+        sizes = self.base.folder.sizes(layout.RUNS)
         files = self.base.stored_files() if self.earlier is not None else []
         return {file.name for file in files if sizes.get(file.name) != file.size} | set(self.damaged)
 
@@ -89,12 +109,38 @@ class Update:
         base, settings = self.base, self.settings
         if not base or self.order.full or not self.earlier or settings.differences(base.settings, "input", "analysis"):
             return set()
-        if base.word_lists_lost or base.manifest.analysis_stamp != analysis_stamp(settings):
+        if base.word_lists_lost or self.is_reanalyzed:
             return set()
         try:
-            return reusable_files(self.source.files, base.input_files, self.earlier, self.lost)
+            return reusable_files(self.source.files, base.input_files, self.earlier, self.lost | self._misread)
         except DamagedFileError:
             return set()
+
+    @property
+    def _misread(self) -> set[str]:
+        """Format 1 could change kept values and ids of other types than these, and keep values of removed rows."""
+        if not self.base or self.base.manifest.format_version > 1:
+            return set()
+        safe = (pa.types.is_integer, pa.types.is_large_string, pa.types.is_boolean, pa.types.is_null)
+        return {
+            segment.rows.name
+            for segment in self.earlier or []
+            if segment.widened or not all(any(test(kind) for test in safe) for kind in segment.schema.types)
+        }
+
+    @property
+    def is_reanalyzed(self) -> bool:
+        """Whether the last version's terms came from another version of Unicode or of a library."""
+        return bool(self.base and not is_current(self.base.manifest.analysis_stamp))
+
+    def model_id(self, model: Model) -> str:
+        """Another version of a library makes another model, even where the vocabulary comes out the same."""
+        if not self.base:
+            return model.id
+        before, libraries = self.base.manifest.model_id, libraries_in(self.base.manifest.analysis_stamp)
+        if before not in (model.id, _salted(model.id, libraries)):
+            return model.id
+        return _salted(model.id, model.libraries) if mismatches(libraries) else before
 
     def carries_over(self, model: Model) -> bool:
         """Whether this is the last version's frozen model, untouched by a purge."""
@@ -112,7 +158,7 @@ class Update:
         if (
             base
             and carried
-            and (self.carries_over(model) or model.id == base.manifest.model_id)
+            and (self.carries_over(model) or self.model_id(model) == base.manifest.model_id)
             and output_schema(segment.schema for segment in segments) == base.schema
         ):
             valid = {file.name for file in carried} - self.lost - scrub(carried, base)

@@ -13,13 +13,15 @@ import pyarrow.compute as pc
 
 from tfidf_spark.core.sharding import deal
 from tfidf_spark.core.value_keys import value_keys
+from tfidf_spark.store import layout
 from tfidf_spark.store.files import StoredFile, Workspace
-from tfidf_spark.store.schemas import common_type, conform, output_schema
+from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.text.arrays import arrow_column
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import text_column
+from tfidf_spark.text.spans import from_arrow, text_column
 from tfidf_spark.text.term_table import TermTable
 from tfidf_spark.tuning import Tuning
 
@@ -55,16 +57,21 @@ class Comparison:
     id_type: pa.DataType
     shards: int
     name_removed: bool
+    by_terms: bool  # the versions were analyzed by other libraries, so equal texts may have other terms
+    retyped: bool  # the kept columns have other names or types, and with them every row
 
     def scatter(self, sides: Iterable[Side]) -> Iterator[tuple[int, Ids]]:
         for segment, versions in sides:
             rows = segment.read_rows(self.workspace.folder)
             ids = conform(rows.columns, pa.schema({"id": self.id_type}))["id"].combine_chunks()
+            contents = rows.digests + np.uint64(self.retyped and versions == AFTER)
+            if self.by_terms:
+                contents += _digests_of_counts(segment, self.workspace.folder)
             if self.shards == 1:
-                yield 0, Ids(ids, rows.digests, versions)
+                yield 0, Ids(ids, contents, versions)
                 continue
             for shard, members in deal(digests(value_keys(ids)), self.shards):
-                yield shard, Ids(ids.take(arrow_column(members)), rows.digests[members], versions)
+                yield shard, Ids(ids.take(arrow_column(members)), contents[members], versions)
 
     def gather(self, shard: int, parts: Iterable[Ids]) -> Changes:
         parts = list(parts)
@@ -79,9 +86,18 @@ class Comparison:
         if not self.name_removed:
             changes = changes.take(arrow_column(np.flatnonzero(kinds != KINDS.index("removed"))))
         file = self.workspace.write_parquet(
-            f"changes/part-{shard:06d}.parquet", changes, use_dictionary=["change"], store_schema=False
+            layout.table_part(layout.CHANGES, shard), changes, use_dictionary=["change"], store_schema=False
         )
         return Changes(file, counts, more_repeats, example)
+
+
+def _digests_of_counts(segment: Segment, folder: Folder) -> Array:
+    """A hash of each document's terms and counts, whatever their order."""
+    of_terms, blocks = digests(from_arrow(segment.read_dictionary(folder).terms)), []
+    for counts in segment.read_blocks(folder):
+        sums = np.cumsum(np.append(np.uint64(0), of_terms[counts.terms] * counts.counts.astype(np.uint64)))
+        blocks.append(np.diff(sums[counts.rows]))
+    return np.concatenate(blocks)
 
 
 def _ascend(ids: pa.ChunkedArray) -> bool:
@@ -113,28 +129,37 @@ def _differences(ids: pa.ChunkedArray, parts: list[Ids]) -> tuple[pa.ChunkedArra
 
 def comparable(before: Sequence[Segment], after: Sequence[Segment]) -> bool:
     """Ids that change type, as from 1 to "1", are other ids to a downstream store."""
-    old, new = (output_schema(segment.schema for segment in segments).field(0).type for segments in (before, after))
-    return bool(old == new or (pa.types.is_integer(old) and pa.types.is_integer(new)))
+    return _schema(before)[0] == _schema(after)[0]
 
 
 def compare(
-    before: Sequence[Segment], after: Sequence[Segment], workspace: Workspace, tuning: Tuning, name_removed: bool = True
+    before: Sequence[Segment],
+    after: Sequence[Segment],
+    workspace: Workspace,
+    tuning: Tuning,
+    name_removed: bool = True,
+    by_terms: bool = False,
 ) -> Comparison:
     """Segments that both versions share take part only if their ids may meet those of one that they do not."""
-    old, new = ({segment.rows.name for segment in segments} for segments in (before, after))
+    retyped = bool(before) and _schema(before)[1:] != _schema(after)[1:]
+    old, new = ({segment.rows.name for segment in segments if not retyped} for segments in (before, after))
     sides = [Side(segment, BEFORE) for segment in before if segment.rows.name not in new]
     sides += [Side(segment, AFTER) for segment in after if segment.rows.name not in old]
-    types = [
-        output_schema([segment.schema.remove_metadata()]).field(0).type
-        for segment in _one_of_each_schema([*before, *after])
-    ]
+    types = {segment.schema.field("id").type for segment in [*before, *after]}
     shared = [segment for segment in after if segment.rows.name in old]
-    if sides and len(set(types)) == 1:
+    if sides and len(types) == 1:
         shared = _overlapping(shared, [side.segment.id_range for side in sides])
     sides += [Side(segment, BEFORE | AFTER) for segment in shared if sides]
     shards = math.ceil(sum(side.segment.rows.size for side in sides) / tuning.shard_bytes) or 1
-    id_type = common_type("id", types)
-    return Comparison(workspace, sides, pa.large_string() if id_type == pa.string() else id_type, shards, name_removed)
+    id_type = output_schema(pa.schema({"id": kind}) for kind in types)[0].type
+    id_type = pa.large_string() if id_type == pa.string() else id_type
+    return Comparison(workspace, sides, id_type, shards, name_removed, by_terms, retyped)
+
+
+def _schema(segments: Sequence[Segment]) -> list[tuple[str, pa.DataType]]:
+    """As a downstream store sees it, to which all integers are alike."""
+    schema = output_schema(segment.schema for segment in segments)
+    return [(field.name, pa.int64() if pa.types.is_integer(field.type) else field.type) for field in schema]
 
 
 def are_apart(sides: Sequence[Side]) -> bool:
@@ -143,10 +168,6 @@ def are_apart(sides: Sequence[Side]) -> bool:
     if len(ranges) < len(sides) or len({type(low) for low, _ in ranges}) > 1:
         return False
     return all(earlier[1] < later[0] for earlier, later in pairwise(sorted(ranges)))
-
-
-def _one_of_each_schema(segments: Iterable[Segment]) -> Iterable[Segment]:
-    return {segment.schema: segment for segment in segments}.values()
 
 
 def _overlapping(segments: list[Segment], ranges: list[tuple[Any, Any] | None]) -> list[Segment]:

@@ -10,6 +10,7 @@ import pyarrow.parquet as pq
 from zlib_ng.zlib_ng import crc32  # the same sums as the standard library's, three times as fast
 
 from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 
 
@@ -52,7 +53,7 @@ class Workspace:
 
     @property
     def scratch(self) -> str:
-        return f"{self.name}/tmp"
+        return f"{self.name}/{layout.SCRATCH}"
 
     @contextlib.contextmanager
     def writing(self, name: str, written: list[StoredFile]) -> Iterator[str]:
@@ -69,7 +70,7 @@ class Workspace:
 
     def require_visible(self) -> None:
         """A task's first step. Without it, an executor with a disk of its own would write where nobody reads."""
-        if not self.folder.exists(f"{self.name}/started"):
+        if not self.folder.exists(f"{self.name}/{layout.STARTED}"):
             raise UserError(
                 f"An executor cannot see {self.folder.location}. The driver and all executors must share the "
                 "output: use a network file system with the same path everywhere, or an object store."
@@ -89,7 +90,7 @@ class Workspace:
 
     def adopt(self, file: StoredFile, name: str) -> StoredFile:
         """Give an earlier run's file a name in this run too."""
-        self.folder.duplicate(file.name, f"{self.name}/{name}")
+        self.folder.copy(file.name, f"{self.name}/{name}")
         return StoredFile(f"{self.name}/{name}", file.size, file.crc32)
 
 

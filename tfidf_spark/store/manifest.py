@@ -6,16 +6,17 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True)
 class Manifest:
     version: int
     run: str  # the folder of the run that committed it
-    data: str  # the folder with its vectors and vocabulary; after a rollback, an earlier run's
+    data: str  # the folder with its vectors and vocabulary; after a rollback in format 1, an earlier run's
     created: str
     action: str  # index, purge, or "rollback to N"
     kept_versions: list[int]
@@ -29,6 +30,7 @@ class Manifest:
     seconds: dict[str, float]
     files: dict[str, dict[str, Any]]  # the side files and the vocabulary
     changes: list[dict[str, Any]]
+    format_version: int = 1  # of its segments; a rollback restores that too
 
     def describe(self, folder: Folder) -> dict[str, Any]:
         """What `info` and the summary of `index` show."""
@@ -39,9 +41,9 @@ class Manifest:
             "action": self.action,
             "model_id": self.model_id,
             **self.counts,
-            "vectors": folder / f"{self.data}/vectors",
-            "vocabulary": folder / f"{self.data}/vocabulary",
-            "changes": folder / f"{self.run}/changes",
+            "vectors": folder / f"{self.data}/{layout.VECTORS}",
+            "vocabulary": folder / f"{self.data}/{layout.VOCABULARY}",
+            "changes": folder / f"{self.run}/{layout.CHANGES}",
             "inputs": self.inputs,
             "settings": self.settings,
             "drift": self.drift,
@@ -49,7 +51,7 @@ class Manifest:
         }
 
     def encode(self) -> bytes:
-        content = {"format": "tfidf-spark", "format_version": FORMAT_VERSION, **asdict(self)}
+        content = {"format": "tfidf-spark", **asdict(self)}
         return json.dumps(content | {"crc32": _checksum(content)}, indent=1).encode()
 
     @classmethod
@@ -57,10 +59,10 @@ class Manifest:
         try:
             content = json.loads(encoded)
             intact = content.pop("crc32") == _checksum(content)
-            _, format_version = content.pop("format"), content.pop("format_version")
+            _, format_version = content.pop("format"), content["format_version"]
         except (ValueError, KeyError, AttributeError, TypeError):
             raise DamagedFileError(name) from None
-        if format_version != FORMAT_VERSION and intact:
+        if intact and format_version > FORMAT_VERSION:
             raise UserError(f"The index has format {format_version}, from a later tfidf-spark. Upgrade to open it.")
         if not intact:
             raise DamagedFileError(name)

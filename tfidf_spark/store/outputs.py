@@ -2,12 +2,13 @@
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.filesystems import is_local, locate, stat
+from tfidf_spark.storage.locations import is_local, locate, storage_of
+from tfidf_spark.storage.posix import copy_permissions
+from tfidf_spark.store import layout
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.folder import HIDDEN_PREFIX, Folder, hidden_name
 
@@ -27,8 +28,8 @@ class Output:
         return output
 
     def part(self, number: int) -> str:
-        """A file's name in the workspace. The name is also what marks it as this command's."""
-        return f"result/tfidf-{self.command}-{number:06d}.parquet"
+        """A file's name in the workspace."""
+        return f"result/{layout.output_part(self.command, number)}"
 
     @contextlib.contextmanager
     def staging(self) -> Iterator[Workspace]:
@@ -38,7 +39,11 @@ class Output:
         workspace = Workspace(Folder(parent), hidden_name())
         try:
             try:
-                workspace.write_bytes("started", b"")
+                if os.path.isdir(self.location):  # before any data: what is staged must be as closed as the output
+                    for name in (workspace.name, f"{workspace.name}/result"):
+                        os.mkdir(workspace.folder / name, 0o700)
+                        copy_permissions(self.location, workspace.folder / name)
+                workspace.write_bytes(layout.STARTED, b"")
             except (PermissionError, NotADirectoryError) as error:
                 raise UserError(f"Cannot write to {workspace.folder.location}: {error}") from None
             yield workspace
@@ -51,9 +56,18 @@ class Output:
 
     def _swap_in(self, workspace: Workspace) -> None:
         workspace.write_bytes(f"result/{_DONE}", b"")
-        if self._earlier_files():
-            os.rename(self.location, workspace.folder / f"{workspace.name}/earlier")
-        os.rename(workspace.folder / f"{workspace.name}/result", self.location)
+        result, aside = (workspace.folder / f"{workspace.name}/{name}" for name in ("result", "earlier"))
+        earlier = self._earlier_files()
+        if part := next(filter(layout.command_of_output, earlier), None):
+            for name in os.listdir(result):
+                copy_permissions(f"{self.location}/{part}", f"{result}/{name}")
+        try:
+            if earlier:
+                os.rename(self.location, aside)
+            os.rename(result, self.location)
+        finally:
+            if os.path.exists(aside) and not os.path.exists(self.location):
+                os.rename(aside, self.location)
 
     def _copy_in(self, workspace: Workspace) -> None:
         """A store cannot rename a folder. Until the end, the output has no marker and no readable first part."""
@@ -64,16 +78,16 @@ class Output:
         folder.write(first, b"unfinished", workspace.scratch)
         folder.delete([name for name in earlier if name != first])
         for name in [*others, first]:
-            folder.duplicate(f"{workspace.name}/result/{name}", name)
+            folder.copy(f"{workspace.name}/result/{name}", name)
         folder.write(_DONE, b"", workspace.scratch)
 
     def _earlier_files(self) -> list[str]:
         with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-            if stat(self.location):
+            if storage_of(self.location).stat(self.location):
                 raise UserError(f"The output {self.location} is a file. Choose a new or empty folder.")
         names = [name for name in Folder(self.location).children() if not name.startswith(HIDDEN_PREFIX)]
         for name in names:
-            if not re.fullmatch(rf"{_DONE}|\.DS_Store|tfidf-{self.command}-\d+\.parquet", name):
+            if name not in (_DONE, ".DS_Store") and layout.command_of_output(name) != self.command:
                 raise UserError(
                     f"The output {self.location} holds {name!r}, which `{self.command}` did not write. "
                     "Choose a new or empty folder."

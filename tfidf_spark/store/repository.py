@@ -5,20 +5,15 @@ is never deleted, or a slow writer could commit into the gap.
 """
 
 import contextlib
-import os
-import re
-import uuid
 from dataclasses import dataclass
 from typing import Any
 
 from tfidf_spark.errors import ConflictError, DamagedFileError, TfidfError, UserError
-from tfidf_spark.filesystems import is_local, stat
+from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 
-RUN = r"runs/(\d{8})-[0-9a-f]{12}"
 _HISTORY = 30
-_MANIFEST = re.compile(r"(\d{8})\.json")
 
 
 @dataclass(frozen=True)
@@ -26,11 +21,11 @@ class Repository:
     folder: Folder
 
     def version_numbers(self) -> list[int]:
-        names = self.folder.children("manifests")
-        return sorted(int(found[1]) for name in names if (found := _MANIFEST.fullmatch(name)))
+        names = (f"{layout.MANIFESTS}/{name}" for name in self.folder.children(layout.MANIFESTS))
+        return sorted(filter(None, map(layout.version_of_manifest, names)))
 
     def manifest(self, version: int) -> Manifest:
-        name = manifest_name(version)
+        name = layout.manifest_file(version)
         return Manifest.decode(self.folder.read(name).to_pybytes(), name)
 
     def latest(self) -> Manifest | None:
@@ -62,14 +57,15 @@ class Repository:
     def require_empty(self) -> None:
         """Before a first build: the folder may hold only what failed builds left."""
         with contextlib.suppress(FileNotFoundError):
-            if stat(self.folder.location):
+            if self.folder.storage.stat(self.folder.location):
                 raise UserError(f"The output {self.folder.location} is a file. Choose a new or empty folder.")
         names = [name for name in self.folder.children() if not name.startswith(".") and name != "lost+found"]
         for name in names:
-            inner = (
-                [f"{name}/{child}" for child in self.folder.children(name)] if name in ("runs", "manifests") else [name]
-            )
-            if foreign := [path for path in inner if not re.fullmatch(rf"{RUN}|manifests/\d{{8}}\.json", path)]:
+            has_inner = name in (layout.RUNS, layout.MANIFESTS)
+            inner = [f"{name}/{child}" for child in self.folder.children(name)] if has_inner else [name]
+            if foreign := [
+                path for path in inner if not (layout.version_of_run(path) or layout.version_of_manifest(path))
+            ]:
                 if self.version_numbers():  # another first build has just committed
                     return
                 raise UserError(
@@ -79,11 +75,12 @@ class Repository:
 
     def begin(self, version: int) -> str:
         """Name a run, and prove that the store can refuse to create a file twice."""
-        run = f"runs/{version:08d}-{uuid.uuid4().hex[:12]}"
+        run = layout.new_run(version)
+        started, scratch = f"{run}/{layout.STARTED}", f"{run}/{layout.SCRATCH}"
         try:
-            self.folder.create(f"{run}/started", b"", f"{run}/tmp")
+            self.folder.create(started, b"", scratch)
             with contextlib.suppress(FileExistsError):
-                self.folder.create(f"{run}/started", b"twice", f"{run}/tmp")
+                self.folder.create(started, b"twice", scratch)
                 raise UserError(
                     f"The store at {self.folder.location} overwrites a file when told to only create it, so two runs "
                     "could corrupt the index. Use a store with conditional writes, or a POSIX file system."
@@ -96,10 +93,12 @@ class Repository:
 
     def commit(self, manifest: Manifest) -> None:
         try:
-            self.folder.create(manifest_name(manifest.version), manifest.encode(), f"{manifest.run}/tmp")
+            self.folder.create(
+                layout.manifest_file(manifest.version), manifest.encode(), f"{manifest.run}/{layout.SCRATCH}"
+            )
         except Exception as error:
             # The write may have landed though its answer was lost, and a retry then finds its own file.
-            if not self.folder.exists(manifest_name(manifest.version)):
+            if not self.folder.exists(layout.manifest_file(manifest.version)):
                 raise TfidfError(f"Version {manifest.version} may not have been committed: {error}") from error
             if self.manifest(manifest.version).run != manifest.run:
                 raise self.conflict(manifest.version) from None
@@ -109,17 +108,3 @@ class Repository:
             f"Another run committed version {version} of {self.folder.location} first. This run changed nothing; "
             "start it again to build on that version."
         )
-
-    def repair_link(self) -> None:
-        """Point `current` at the latest version. Looks again afterwards, so a slow run cannot leave it behind."""
-        link = self.folder / "current"
-        if not is_local(link) or (os.path.lexists(link) and not os.path.islink(link)):
-            return
-        while (target := self.current().data) != (os.readlink(link) if os.path.islink(link) else None):
-            temporary = self.folder / f".current-{uuid.uuid4().hex}"
-            os.symlink(target, temporary)
-            os.replace(temporary, link)
-
-
-def manifest_name(version: int) -> str:
-    return f"manifests/{version:08d}.json"

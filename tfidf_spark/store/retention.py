@@ -1,17 +1,16 @@
 """Delete what no kept version needs."""
 
-import re
+import contextlib
 from dataclasses import replace
 
-from tfidf_spark.errors import DamagedFileError
+from tfidf_spark.errors import DamagedFileError, TfidfError
+from tfidf_spark.storage.locations import is_local
+from tfidf_spark.store import layout
 from tfidf_spark.store.manifest import Manifest
-from tfidf_spark.store.repository import RUN, Repository, manifest_name
+from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
 
-_OUR_FILE = re.compile(
-    rf"{RUN}/(started|word_lists\.json|(segments|inputs)\.parquet|(vectors|vocabulary|changes)/part-\d+\.parquet"
-    r"|segments/[0-9a-f]{32}\.\w+\.arrow|postings/\w+-\d+\.arrow|tmp/([0-9a-f]{32}\.tmp|started|\d{8}\.json))"
-)
+_MOST_NAMED = 10
 
 
 def versions_to_keep(base: Manifest | None, keep_versions: int) -> list[int]:
@@ -23,41 +22,70 @@ def clean_up(repository: Repository, latest: Manifest) -> None:
 
     A later version keeps only what this one keeps and what runs with higher numbers wrote, so a slow clean-up is safe.
     """
-    folder, needed = repository.folder, set[str]()
-    spared_up_to = 0
+    folder, (needed, spared_up_to) = repository.folder, _needed(repository, latest)
+
+    def is_dead(name: str) -> bool:
+        return spared_up_to < (layout.version_of_run(name) or 0) <= latest.version and name not in needed
+
+    runs = [name for child in folder.children(layout.RUNS) if is_dead(name := f"{layout.RUNS}/{child}")]
+    failures, dead = [], []
+    for run in runs if is_local(folder.location) else [layout.RUNS]:  # one closed folder must not spare the others
+        try:
+            dead += [name for name in folder.sizes(run) if layout.is_run_file(name) and is_dead(name)]
+        except OSError as error:
+            failures.append(error)
+    folder.delete(dead)
+    for run in runs:
+        folder.storage.delete_empty_folders(folder / run)
+    if failures:
+        raise failures[0]
+
+
+def purge(repository: Repository, latest: Manifest) -> None:
+    """Clean up, then look at what is still there."""
+    folder, causes = repository.folder, []
+    for erase in (clean_up, _forget_inputs):
+        try:
+            erase(repository, latest)
+        except OSError as error:
+            causes.append(str(error))
+    needed, _ = _needed(repository, latest)
+    left = []
+    for run in (f"{layout.RUNS}/{child}" for child in folder.children(layout.RUNS)):
+        if (layout.version_of_run(run) or 0) <= latest.version and not run.endswith("/.DS_Store"):
+            try:
+                left += [name for name in folder.sizes(run) if name not in needed and not name.endswith("/.DS_Store")]
+            except OSError:
+                left.append(run)
+    if left or causes:
+        named = ", ".join(sorted(left)[:_MOST_NAMED]) + (f", ... ({len(left):,})" if len(left) > _MOST_NAMED else "")
+        raise TfidfError(
+            f"Version {latest.version} is committed, but the purge is not complete. Left in {folder.location}: "
+            f"{named or 'the names of inputs in older manifests'}. "
+            f"{'. '.join(causes) or 'They are not files that an index has'}. "
+            "Delete them or make that possible, then run --purge again."
+        )
+
+
+def _needed(repository: Repository, latest: Manifest) -> tuple[set[str], int]:
+    """The files of the kept versions, and the number up to which all runs must be spared."""
+    folder, needed, spared_up_to = repository.folder, set[str](), 0
     for number in latest.kept_versions:
         try:
             manifest = repository.manifest(number)
             needed |= {file.name for file in Version(folder, manifest).stored_files()}
-            needed |= folder.files(f"{manifest.data}/postings").keys()
+            needed |= folder.sizes(f"{manifest.data}/{layout.POSTINGS}").keys()
         except DamagedFileError:  # what this version needs is unknown, but all of it has its number or a lower one
             spared_up_to = number
-    folder.delete(
-        [
-            name
-            for name in folder.files("runs")
-            if (ours := _OUR_FILE.fullmatch(name))
-            and spared_up_to < int(ours[1]) <= latest.version
-            and name not in needed
-        ]
-    )
-    folder.delete_empty_folders([f"runs/{name}" for name in folder.children("runs") if _is_decided(name, latest)])
-    if latest.action == "purge":
-        _forget_inputs(repository, latest)
-
-
-def _is_decided(run: str, latest: Manifest) -> bool:
-    ours = re.fullmatch(RUN, f"runs/{run}")
-    return bool(ours and int(ours[1]) <= latest.version)
+    return needed, spared_up_to
 
 
 def _forget_inputs(repository: Repository, latest: Manifest) -> None:
     """A path can be a document's id. The manifest is replaced, not deleted, so that its number stays taken."""
     for number in range(1, latest.version):
-        try:
-            manifest = repository.manifest(number)
-        except (DamagedFileError, FileNotFoundError):
-            repository.folder.write(manifest_name(number), b"", f"{latest.run}/tmp")
-            continue
-        if manifest.inputs:
-            repository.folder.write(manifest_name(number), replace(manifest, inputs=[]).encode(), f"{latest.run}/tmp")
+        content = b""
+        with contextlib.suppress(DamagedFileError, FileNotFoundError):
+            if not (manifest := repository.manifest(number)).inputs:
+                continue
+            content = replace(manifest, inputs=[]).encode()
+        repository.folder.write(layout.manifest_file(number), content, f"{latest.run}/{layout.SCRATCH}")

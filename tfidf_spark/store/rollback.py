@@ -5,14 +5,14 @@ from collections import defaultdict
 from dataclasses import asdict, replace
 
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.store import changes, statistics
+from tfidf_spark.store import changes, layout, statistics
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.retention import versions_to_keep
 from tfidf_spark.store.transaction import tidy, timestamp, transaction
 from tfidf_spark.store.verification import verify_version
-from tfidf_spark.store.version import Version
+from tfidf_spark.store.version import Version, adopt_vectors, write_segment_list
 from tfidf_spark.tuning import Tuning
 
 
@@ -36,6 +36,11 @@ def rollback(repository: Repository, number: int | None = None) -> Manifest:
     with transaction(repository, latest.version + 1) as run:
         compared, complete = _changes(Version(repository.folder, latest), target, run.workspace)
         restored = target.manifest
+        # This run's folder becomes `current`, so it needs all three tables.
+        files = {
+            "segments": write_segment_list(run.workspace, adopt_vectors(run.workspace, target.segments)),
+            "vocabulary": run.workspace.adopt(target.side_file("vocabulary"), layout.table_part(layout.VOCABULARY)),
+        }
         # Going back must neither thaw a model nor expire the version that is being left.
         upkeep = {
             "freeze": latest.settings["freeze"] or restored.settings["freeze"],
@@ -45,6 +50,8 @@ def rollback(repository: Repository, number: int | None = None) -> Manifest:
             restored,
             version=run.version,
             run=run.workspace.name,
+            data=run.workspace.name,
+            files=restored.files | {name: asdict(file) for name, file in files.items()},
             created=timestamp(),
             action=f"rollback to {number}",
             settings=restored.settings | upkeep,
@@ -62,7 +69,9 @@ def _changes(current: Version, target: Version, workspace: Workspace) -> tuple[l
     """And whether they are complete."""
     with contextlib.suppress(DamagedFileError):  # which may well be the reason for the rollback
         if changes.comparable(current.segments, target.segments):
-            return _compare_here(changes.compare(current.segments, target.segments, workspace, Tuning())), True
+            by_terms = current.manifest.analysis_stamp != target.manifest.analysis_stamp
+            comparison = changes.compare(current.segments, target.segments, workspace, Tuning(), by_terms=by_terms)
+            return _compare_here(comparison), True
     return _compare_here(changes.compare([], target.segments, workspace, Tuning())), False
 
 

@@ -1,7 +1,6 @@
 """The count step: documents in, segments out."""
 
 import contextlib
-import uuid
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,22 +12,26 @@ import pyarrow.compute as pc
 
 from tfidf_spark.readers.documents import Documents, read_split
 from tfidf_spark.readers.splits import Split
+from tfidf_spark.readers.values import spelled
 from tfidf_spark.settings import Settings
+from tfidf_spark.store import layout
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.planning import Part, StoredRows
-from tfidf_spark.store.schemas import common_schema, conform
+from tfidf_spark.store.schemas import concatenate
 from tfidf_spark.store.segments import COUNTS_SCHEMA, Piece, Rows, Segment, encode_block, encode_dictionary
-from tfidf_spark.text.analyzer import lasting_analyzer
+from tfidf_spark.text.analyzer import Analyzer, lasting_analyzer
 from tfidf_spark.text.arrays import cut_rows
-from tfidf_spark.text.chunks import CHUNK_BYTES, chunks
+from tfidf_spark.text.chunks import CHUNK_BYTES, analysis_costs, chunks
 from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.text.hashing import digests
 from tfidf_spark.text.jit import Array
+from tfidf_spark.text.libraries import Libraries
 from tfidf_spark.text.matrices import slice_rows, stack
 from tfidf_spark.text.scripts import sample_scripts
 from tfidf_spark.text.spans import from_arrow, from_strings
 from tfidf_spark.tuning import Tuning
 
+_MOST_COST_AT_ONCE = 2**22
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -52,8 +55,10 @@ class Counted:
         return total
 
 
-def count_parts(parts: Iterable[Part], workspace: Workspace, settings: Settings, tuning: Tuning) -> Counted:
-    with segment_writer(workspace, settings, tuning) as writer:
+def count_parts(
+    parts: Iterable[Part], workspace: Workspace, settings: Settings, libraries: Libraries, tuning: Tuning
+) -> Counted:
+    with segment_writer(workspace, settings, libraries, tuning) as writer:
         for part in parts:
             if isinstance(part, Split):
                 for documents in read_split(part, settings, writer.report.remarks):
@@ -64,9 +69,11 @@ def count_parts(parts: Iterable[Part], workspace: Workspace, settings: Settings,
 
 
 @contextlib.contextmanager
-def segment_writer(workspace: Workspace, settings: Settings, tuning: Tuning) -> Iterator["SegmentWriter"]:
+def segment_writer(
+    workspace: Workspace, settings: Settings, libraries: Libraries, tuning: Tuning
+) -> Iterator["SegmentWriter"]:
     with contextlib.ExitStack() as open_files:
-        writer = SegmentWriter(workspace, settings, tuning, open_files)
+        writer = SegmentWriter(workspace, lasting_analyzer(settings, libraries), tuning, open_files)
         yield writer
         writer.close_segment()
 
@@ -75,11 +82,11 @@ class SegmentWriter:
     """Writes documents in order, and starts another segment whenever one is full."""
 
     def __init__(
-        self, workspace: Workspace, settings: Settings, tuning: Tuning, open_files: contextlib.ExitStack
+        self, workspace: Workspace, analyzer: Analyzer, tuning: Tuning, open_files: contextlib.ExitStack
     ) -> None:
         self.report = Counted()
         self._workspace, self._tuning, self._open_files = workspace, tuning, open_files
-        self._analyzer = lasting_analyzer(settings)
+        self._analyzer = analyzer
         self._waiting: list[tuple[Piece, Documents]] = []  # small files are analyzed together
         self._waiting_bytes = 0
         self._segment: _OpenSegment | None = None
@@ -87,10 +94,14 @@ class SegmentWriter:
     def add(self, source: str, documents: Documents) -> None:
         if self._waiting and _types(documents) != _types(self._waiting[0][1]):
             self._count_waiting()
-        self._waiting.append((Piece(source, len(documents.texts), documents.ids is None), documents))
-        self._waiting_bytes += documents.texts.get_total_buffer_size()
-        if self._waiting_bytes >= min(CHUNK_BYTES, self._tuning.task_bytes):
-            self._count_waiting()
+        costs = analysis_costs(documents.texts, self._analyzer.ngram_range)
+        for start, stop in cut_rows(costs, _MOST_COST_AT_ONCE):  # a segment can end only between batches
+            batch = documents.slice(start, stop)
+            self._waiting.append((Piece(source, stop - start, batch.ids is None), batch))
+            self._waiting_bytes += costs[stop] - costs[start] + 8 * (stop - start)
+            self._waiting_bytes += sum(column.nbytes for column in batch.kept.values())
+            if self._waiting_bytes >= min(CHUNK_BYTES, self._tuning.task_bytes):
+                self._count_waiting()
 
     def add_stored(self, stored: StoredRows) -> None:
         """Carry documents over from an earlier segment, without their text."""
@@ -120,7 +131,7 @@ class SegmentWriter:
             self.report.scripts = sample_scripts(texts)
         segment = self._open_segment()
         hashes, lengths = [], []
-        for chunk in chunks(texts):
+        for chunk in chunks(texts, self._analyzer.ngram_range):
             segment.add_counts(segment.counter.count(self._analyzer(chunk)))
             hashes.append(digests(chunk))
             lengths.append((chunk.ends - chunk.starts).astype(np.int32))
@@ -145,9 +156,9 @@ class _OpenSegment:
         self.counter = TermCounter()
         self.widened = False
         self._workspace, self._tuning, self._open_files = workspace, tuning, open_files
-        self._name = f"segments/{uuid.uuid4().hex}"  # two attempts of one task may run at once
+        self._names = layout.new_segment()
         self._written: list[StoredFile] = []
-        path = open_files.enter_context(workspace.writing(f"{self._name}.counts.arrow", self._written))
+        path = open_files.enter_context(workspace.writing(self._names["counts"], self._written))
         self._writer = open_files.enter_context(pa.ipc.new_file(path, COUNTS_SCHEMA))
         self._block: list[Counts] = []
         self._rows: list[Rows] = []
@@ -173,25 +184,24 @@ class _OpenSegment:
 
     def is_full(self) -> bool:
         entries = self._entries + self._row_bytes // 12
-        return entries >= self._tuning.segment_entries or self.counter.table.size >= self._tuning.segment_terms
+        return entries >= self._tuning.segment_entries or self.counter.is_full(self._tuning.segment_terms)
 
     def close(self) -> Segment:
         self._write_block()
         self._open_files.close()
-        schema = common_schema(batch.columns.schema for batch in self._rows)
         rows = Rows(
-            pa.concat_tables(conform(batch.columns, schema) for batch in self._rows),
+            concatenate([batch.columns for batch in self._rows]),
             np.concatenate([batch.digests for batch in self._rows]),
             np.concatenate([batch.text_bytes for batch in self._rows]),
         )
-        numbered = self._pieces[0].numbered
+        schema, numbered = rows.columns.schema, self._pieces[0].numbered
         if numbered:
             rows = rows._replace(columns=rows.columns.set_column(0, "id", pa.nulls(len(rows.digests))))
         dictionary = encode_dictionary(self.counter.dictionary())
         return Segment(
             counts=self._written[0],
-            dictionary=self._workspace.write_arrow(f"{self._name}.dictionary.arrow", dictionary),
-            rows=self._workspace.write_arrow(f"{self._name}.rows.arrow", rows.encode()),
+            dictionary=self._workspace.write_arrow(self._names["dictionary"], dictionary),
+            rows=self._workspace.write_arrow(self._names["rows"], rows.encode()),
             pieces=tuple(self._pieces),
             schema=schema.set(0, pa.field("id", pa.large_string())) if numbered else schema,
             widened=self.widened or any(batch.columns.schema != schema for batch in self._rows),
@@ -225,10 +235,10 @@ def _with_kept(hashes: Array, columns: pa.Table) -> Array:
     for column in columns.columns[1:]:
         values = column.combine_chunks()
         try:
-            spelled = from_arrow(values.cast(pa.large_string()))
+            text = from_arrow(values if values.type in (pa.binary(), pa.large_binary()) else spelled(values))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            spelled = from_strings(map(repr, values.to_pylist()))
-        hashes = hashes * _ODD + digests(spelled) + np.asarray(values.is_null())
+            text = from_strings(map(repr, values.to_pylist()))
+        hashes = hashes * _ODD + digests(text) + np.asarray(values.is_null())
     return hashes
 
 

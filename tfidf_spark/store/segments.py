@@ -1,9 +1,7 @@
 """A segment: the raw counts of consecutive documents, under term numbers of its own."""
 
 import base64
-import importlib.metadata
 import json
-import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any, NamedTuple
@@ -13,10 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.settings import Settings
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
-from tfidf_spark.text import segmenters
 from tfidf_spark.text.arrays import arrow_column, numpy_column, offsets_of, single_chunk, single_list
 from tfidf_spark.text.counting import Counts, Dictionary
 from tfidf_spark.text.jit import Array
@@ -161,14 +157,6 @@ def number_rows(segments: Iterable[Segment]) -> list[Segment]:
             "Add it, or name a column that all files have with --id-column."
         )
     return numbered
-
-
-def analysis_stamp(settings: Settings) -> str:
-    """The versions of what turns text into terms. Counts are reused only under the stamp that they were made with."""
-    segmenters.require(settings.tokenizer)
-    packages = [*segmenters.PACKAGES.get(settings.tokenizer or "", ()), *(["PyStemmer"] if settings.stemmer else [])]
-    versions = (f"{package} {importlib.metadata.version(package)}" for package in packages)
-    return ", ".join([f"Unicode {unicodedata.unidata_version}", *versions])
 
 
 def _numbered_ids(pieces: Sequence[Piece]) -> pa.Array:

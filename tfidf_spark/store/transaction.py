@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from tfidf_spark.errors import ConflictError, UserError
-from tfidf_spark.filesystems import is_local
+from tfidf_spark.errors import ConflictError, TfidfError, UserError
+from tfidf_spark.storage.locations import is_local
+from tfidf_spark.store import current_link, layout
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
-from tfidf_spark.store.retention import clean_up
+from tfidf_spark.store.retention import clean_up, purge
 
 log = logging.getLogger(__name__)
 
@@ -45,7 +46,7 @@ def transaction(repository: Repository, version: int) -> Iterator[Transaction]:
         with contextlib.suppress(OSError):
             folder.delete_tree(run.workspace.name)
             if is_local(folder.location) and version == 1:
-                os.rmdir(folder / "runs")
+                os.rmdir(folder / layout.RUNS)
                 if is_new:
                     os.rmdir(folder.location)
         # The winner's clean-up deletes a loser's files, which then fails in some other way.
@@ -57,14 +58,23 @@ def transaction(repository: Repository, version: int) -> Iterator[Transaction]:
 def tidy(repository: Repository, manifest: Manifest) -> None:
     """After a commit, and in a run that had nothing to do, in case the last one died here."""
     try:
-        try:
-            repository.repair_link()
-        finally:
-            clean_up(repository, manifest)
+        current_link.point_at_latest(repository)
     except OSError as error:
-        if manifest.action == "purge":
-            raise
-        log.warning("Version %d is whole, but tidying up failed; the next run tries again: %s", manifest.version, error)
+        if current_link.is_present(repository.folder):  # else, as on a disk without links, no reader is misled
+            raise TfidfError(
+                f"Version {manifest.version} is committed, but {repository.folder / layout.CURRENT} is left as it was, "
+                f"with older data: {error}. Mend that, and run again."
+            ) from None
+        log.warning("The link `%s` could not be made: %s", layout.CURRENT, error)
+    if manifest.action == "purge":
+        purge(repository, manifest)
+        return
+    try:
+        clean_up(repository, manifest)
+    except OSError as error:
+        log.warning(
+            "Version %d is whole, but deleting older ones failed; the next run retries: %s", manifest.version, error
+        )
 
 
 def timestamp() -> str:

@@ -38,7 +38,7 @@ def write_vectors(
             row += counts.documents
             nonzeros += len(vectors.columns)
             empty += int(np.count_nonzero(np.diff(vectors.rows) == 0))
-    folder.evict(written[0].name)
+    folder.storage.evict(folder / written[0].name)
     return VectorFile(
         written[0], nonzeros, empty, int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum())
     )

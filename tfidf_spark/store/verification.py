@@ -6,7 +6,7 @@ import pyarrow.parquet as pq
 
 from tfidf_spark.core.threads import on_threads
 from tfidf_spark.errors import DamagedFileError
-from tfidf_spark.filesystems import open_arrow
+from tfidf_spark.store import current_link
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
@@ -17,11 +17,13 @@ _SCRUBBED_BYTES = 2**27
 def verify(repository: Repository) -> dict[int, list[str]]:
     """The problems of each kept version."""
     problems = {}
-    for number in repository.current().kept_versions:
+    latest = repository.current()
+    for number in latest.kept_versions:
         try:
             problems[number] = verify_version(Version(repository.folder, repository.manifest(number)))
         except DamagedFileError as error:
             problems[number] = [_damaged(error.args[0])]
+    problems[latest.version] = problems[latest.version] or current_link.problems(Version(repository.folder, latest))
     return problems
 
 
@@ -41,13 +43,13 @@ def verify_version(version: Version) -> list[str]:
     for unit, parts in tables.items():
         rows = 0
         for part in parts:
-            with open_arrow(folder / part.name) as file:
+            with folder.storage.open_arrow(folder / part.name) as file:
                 rows += pq.read_metadata(file).num_rows
         table = parts[0].name.rpartition("/")[0]
         if rows != manifest.counts[unit]:
             problems.append(f"{table} has {rows:,} rows for {manifest.counts[unit]:,} {unit}.")
         # A plain reader of the folder would take these in too.
-        strays = folder.files(table).keys() - {part.name for part in parts}
+        strays = folder.sizes(table).keys() - {part.name for part in parts}
         problems += [
             f"{name} is not part of the index." for name in sorted(strays) if name.rpartition("/")[2][0] not in "._"
         ]

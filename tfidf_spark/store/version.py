@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,12 +11,15 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.readers.listing import InputFile
 from tfidf_spark.settings import Settings
-from tfidf_spark.store import vocabulary_table
+from tfidf_spark.storage.interface import concurrently
+from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment
+from tfidf_spark.text.libraries import libraries_in
+from tfidf_spark.text.spans import text_column
 
 WORD_LISTS = ("stop_words", "vocabulary")
 
@@ -39,7 +42,8 @@ class Version:
     @cached_property
     def model(self) -> Model:
         table = self.side_file("vocabulary").read_parquet(self.folder)
-        return vocabulary_table.from_table(table, self.settings, self.manifest.fitted_documents)
+        model = vocabulary_table.from_table(table, self.settings, self.manifest.fitted_documents)
+        return replace(model, libraries=libraries_in(self.manifest.analysis_stamp))
 
     @cached_property
     def segments(self) -> list[Segment]:
@@ -72,16 +76,32 @@ class Version:
 def write_side_files(
     workspace: Workspace, settings: Settings, segments: Sequence[Segment], inputs: Sequence[InputFile]
 ) -> dict[str, StoredFile]:
-    described = pa.table({"segment": pa.array([segment.to_json() for segment in segments], pa.large_string())})
     listed = pa.table({field.name: [getattr(file, field.name) for file in inputs] for field in fields(InputFile)})
     files = {
-        "segments": workspace.write_parquet("segments.parquet", described, write_statistics=False),
-        "inputs": workspace.write_parquet("inputs.parquet", listed),
+        "segments": write_segment_list(workspace, segments),
+        "inputs": workspace.write_parquet(layout.INPUT_LIST, listed),
     }
     word_lists = {name: getattr(settings, name) for name in WORD_LISTS}
     if any(words is not None for words in word_lists.values()):
-        files["word_lists"] = workspace.write_bytes("word_lists.json", json.dumps(word_lists).encode())
+        files["word_lists"] = workspace.write_bytes(layout.WORD_LISTS, json.dumps(word_lists).encode())
     return files
+
+
+def write_segment_list(workspace: Workspace, segments: Sequence[Segment]) -> StoredFile:
+    table = pa.Table.from_arrays([text_column(segment.to_json() for segment in segments)], ["segment"])
+    return workspace.write_parquet(layout.SEGMENT_LIST, table, write_statistics=False)
+
+
+def adopt_vectors(workspace: Workspace, segments: Sequence[Segment]) -> list[Segment]:
+    """Give the vector files that segments bring from an earlier run their names in this one."""
+
+    def adopt(number: int) -> Segment:
+        if not (vectors := segments[number].vectors):
+            return segments[number]
+        file = workspace.adopt(vectors.file, layout.table_part(layout.VECTORS, number))
+        return replace(segments[number], vectors=replace(vectors, file=file))
+
+    return concurrently(adopt, range(len(segments))) if any(segment.vectors for segment in segments) else list(segments)
 
 
 def settings_for_manifest(settings: Settings) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Documents to terms, as the analysis options say."""
 
 import threading
+from typing import Any
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.folding import Folding, fold
 from tfidf_spark.text.hashing import hashed_columns
+from tfidf_spark.text.libraries import SEGMENTER_PACKAGES, Libraries, installed_libraries, require_libraries
 from tfidf_spark.text.memo import WordMemo
 from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
 from tfidf_spark.text.patterns import tokenizer
@@ -20,8 +22,11 @@ _last = threading.local()
 class Analyzer:
     """Options resolved once. It remembers what Python made of each word, so one thread uses it at a time."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, libraries: Libraries) -> None:
+        """`libraries` are the versions that the terms must come from."""
+        installed_libraries(settings)  # names a missing extra
+        require_libraries(libraries)
+        self._settings, self.ngram_range = settings, settings.ngram_range
         unicode = settings.tokenizer == "unicode"
         self._folding = Folding(settings.lowercase, settings.strip_accents, nfkc=unicode, marks_in_words=unicode)
         self._find_words = tokenizer(settings.token_pattern)
@@ -52,7 +57,7 @@ class Analyzer:
     def _words(self, documents: Spans) -> Tokens:
         """Before stop words, stems and n-grams."""
         settings = self._settings
-        if settings.tokenizer in segmenters.PACKAGES:
+        if settings.tokenizer in SEGMENTER_PACKAGES:
             # Folding comes second: stripping accents would take Hangul and kana apart before they were read.
             tokens = tokens_from_lists(map(segmenters.segmenter(settings.tokenizer), documents.to_strings()))
             folded = fold(tokens.spans, self._folding).documents
@@ -60,11 +65,11 @@ class Analyzer:
         return self._find_words(fold(documents, self._folding))
 
 
-def lasting_analyzer(settings: Settings) -> Analyzer:
+def lasting_analyzer(settings: Settings, libraries: Libraries) -> Analyzer:
     """The calling thread's last analyzer if its options are these, so that the next task or text finds words known."""
-    options = settings.values("analysis")
+    options = settings.values("analysis"), libraries
     if getattr(_last, "options", None) != options:
-        _last.analyzer, _last.options = Analyzer(settings), options
+        _last.analyzer, _last.options = Analyzer(settings, libraries), options
     analyzer: Analyzer = _last.analyzer
     return analyzer
 
@@ -79,8 +84,15 @@ def _stemmer(language: str) -> WordMemo:
 class TermsOf:
     """An analyzer in the form that scikit-learn takes: a picklable function from one text to its terms."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._options = settings.values("analysis")
+    def __init__(self, settings: Settings, libraries: Libraries) -> None:
+        self._options, self._libraries = settings.values("analysis"), dict(libraries)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._options, self._libraries = state["_options"], state.get("_libraries", {})
 
     def __call__(self, text: str) -> list[str]:
-        return lasting_analyzer(Settings(**self._options)).terms(from_strings([text])).spans.to_strings()
+        return (
+            lasting_analyzer(Settings.stored(self._options), self._libraries)
+            .terms(from_strings([text]))
+            .spans.to_strings()
+        )

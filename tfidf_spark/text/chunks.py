@@ -1,29 +1,67 @@
 """Cut texts into the portions that are analyzed at once."""
 
+import sys
 from collections.abc import Iterable, Iterator
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.text.arrays import cut_rows
+from tfidf_spark.text.arrays import cut_rows, offsets_of
+from tfidf_spark.text.jit import Array
+from tfidf_spark.text.ngrams import USUAL_GROWTH, growth, units_in_ngrams
 from tfidf_spark.text.spans import Spans, from_arrow, from_strings, value_offsets
 
 # Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
 CHUNK_BYTES = 2**18
 
 
-def chunks(texts: pa.Array) -> Iterator[Spans]:
-    for start, stop in cut_rows(value_offsets(texts), CHUNK_BYTES):
+def chunks(texts: pa.Array, ngram_range: tuple[int, int]) -> Iterator[Spans]:
+    for start, stop in cut_rows(analysis_costs(texts, ngram_range), CHUNK_BYTES):
         yield from_arrow(texts.slice(start, stop - start))
 
 
-def chunks_of_strings(texts: Iterable[str | None]) -> Iterator[Spans]:
+def analysis_costs(texts: pa.Array, ngram_range: tuple[int, int]) -> Array:
+    """As offsets: each text's bytes, or more where long n-grams multiply them."""
+    offsets = value_offsets(texts)
+    if growth(ngram_range) <= USUAL_GROWTH:
+        return offsets
+    lengths = np.diff(offsets)
+    return offsets_of(
+        lengths + np.minimum(units_in_ngrams(lengths, ngram_range) / USUAL_GROWTH, 2**40).astype(np.int64)
+    )
+
+
+def chunks_of_strings(texts: Iterable[Any], ngram_range: tuple[int, int] = (1, 1)) -> Iterator[Spans]:
+    for chunk in _chunks_of_strings(iterable_of_texts(texts)):
+        yield from [chunk] if growth(ngram_range) <= USUAL_GROWTH else chunks(chunk.to_arrow(), ngram_range)
+
+
+def iterable_of_texts(texts: Any) -> Iterable[Any]:
+    """A column of pandas, Polars or Arrow as a list, which is also many times quicker to iterate over."""
     if isinstance(texts, str):
-        raise UserError("Expected a list of texts, not one string.")
+        raise UserError("Iterable over raw text documents expected, string object received.")
+    if type(texts).__name__ in ("DataFrame", "Table"):
+        raise UserError("Expected a column of texts, not a table: iterating over that would give no documents.")
+    is_column = type(texts).__name__ == "Series" or isinstance(texts, pa.Array | pa.ChunkedArray)
+    convert = is_column and (getattr(texts, "tolist", None) or getattr(texts, "to_pylist", None) or texts.to_list)
+    return convert() if convert else texts  # type: ignore[no-any-return]
+
+
+def is_missing(value: Any) -> bool:
+    """None, or one of pandas' marks for a gap."""
+    if isinstance(value, float | np.floating):
+        return bool(np.isnan(value))
+    pandas = sys.modules.get("pandas")
+    return value is None or (pandas is not None and (value is pandas.NA or value is pandas.NaT))
+
+
+def _chunks_of_strings(texts: Iterable[Any]) -> Iterator[Spans]:
     chunk, size = [], 0
     for text in texts:
         if not isinstance(text, str):
-            if text is not None:
+            if not is_missing(text):
                 raise UserError(f"A text must be a string or None; got {text!r:.80}.")
             text = ""
         chunk.append(text)

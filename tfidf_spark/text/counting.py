@@ -113,6 +113,10 @@ class TermCounter:
         _add_totals(numbers, df, total, self._rows.by_term)
         return numbers
 
+    def is_full(self, most_terms: int) -> bool:
+        """Long terms count as several."""
+        return self.table.size >= most_terms or self.table.term_bytes >= 32 * most_terms
+
     def dictionary(self) -> Dictionary:
         by_term = self._rows.by_term[: self.table.size]
         return Dictionary(self.table.terms.to_arrow(), by_term[:, _DF].copy(), by_term[:, _TOTAL].copy())

@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfidf_spark.errors import UserError
 from tfidf_spark.text.jit import Array, inlined, kernel, load8, store8, trailing_zeros
 from tfidf_spark.text.spans import PADDING, Spans, from_strings
 from tfidf_spark.text.utf8 import decode
@@ -124,6 +125,8 @@ def fold(documents: Spans, folding: Folding) -> Folded:
 def _fold_by_table(documents: Spans, folding: Folding) -> tuple[Folded, Array]:
     table, count = _table(folding), documents.size
     capacity = _GROWTH * _total_length(documents.starts, documents.ends) + count + 2 * PADDING
+    if capacity >= 2**32:  # positions in folded text have 32 bits
+        raise UserError("A text is past the limit of 1 GiB. Split it up.")
     out, classes = np.empty(capacity, np.uint8), np.empty(capacity, np.uint8)
     offsets, hard = np.zeros(count + 1, np.int64), np.zeros(count, np.bool_)
     row = 0

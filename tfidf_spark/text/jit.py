@@ -1,15 +1,18 @@
 """The kernel decorator, and the few machine operations that Numba has no name for."""
 
 import contextlib
-from collections.abc import Callable
+import hashlib
+import os
+from collections.abc import Callable, Iterator
+from importlib import resources
+from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
-from numba.core.caching import FunctionCache
+from numba.core import caching, cgutils, cpu
 from numba.extending import intrinsic
 from numpy.typing import NDArray
 
@@ -20,32 +23,65 @@ LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _FALSE = ir.IntType(1)(0)
 
-# Kernels write into arrays that the caller allocates, so they need no reference counting, which is slow in loops.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
-
-class _QuickCache(FunctionCache):  # type: ignore[misc]
+class _QuickCache(getattr(caching, "FunctionCache", object)):  # type: ignore[misc]
     """Before it loads anything, Numba's cache sets up the whole compiler and imports SciPy, for a quarter of a second.
 
-    That is for its runtime library, which our kernels do not use.
+    That is for its runtime library, which our kernels do not use. The names here are private to Numba: without them,
+    kernels load the usual way.
     """
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
+        try:
             return self._load_overload(signature, context)
+        except (AttributeError, TypeError):
+            return super().load_overload(signature, context)
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(OSError):  # a full disk or a closed home only costs the next process time
+            super().save_overload(signature, compiled)
+
+
+def _known(**options: bool) -> dict[str, bool]:
+    """Those of Numba's unlisted options that this version has. They only save time."""
+    return {name: value for name, value in options.items() if hasattr(getattr(cpu, "CPUTargetOptions", None), name)}
+
+
+# Kernels write into arrays that the caller allocates, so they need no reference counting, which is slow in loops.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", **_known(_nrt=False, no_cfunc_wrapper=True)}
+
+
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """Every module that imports this one, and this one."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith(".py"):
+            source = entry.read_bytes()
+            yield from [source] if __name__.encode() in source or entry.name == "jit.py" else []
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)
+
+
+_SOURCES_DIGEST = hashlib.sha256(
+    b"".join([*_sources(resources.files("tfidf_spark")), os.environb.get(b"NUMBA_BOUNDSCHECK", b"")])
+).hexdigest()[:12]
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls."""
+    # Numba names a cache file after the function, and sees no change in the other files whose code it inlines.
+    function.__qualname__ += f"_{_SOURCES_DIGEST}"
     compiled = numba.njit(**_OPTIONS)(function)
     with contextlib.suppress(RuntimeError, OSError):  # no writable folder for the cache, as in a read-only container
-        compiled._cache = _QuickCache(function)
+        if "_nrt" in _OPTIONS and hasattr(_QuickCache, "_load_overload") and hasattr(compiled, "_cache"):
+            compiled._cache = _QuickCache(function)
+        else:
+            compiled = numba.njit(cache=True, **_OPTIONS)(function)
     return cast(Function, compiled)
 
 
 def inlined(function: Function) -> Function:
     """Compile a function that only kernels call."""
-    return cast(Function, numba.njit(forceinline=True, no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, numba.njit(forceinline=True, **_known(no_cpython_wrapper=True), **_OPTIONS)(function))
 
 
 @inlined

@@ -2,12 +2,35 @@
 
 import numpy as np
 
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import option_label
 from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.folding import SPACE, Folded
 from tfidf_spark.text.jit import Array, kernel
 from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.utf8 import width
 from tfidf_spark.text.words import split_on_space
+
+USUAL_GROWTH = 64  # n-grams may always hold so many times a document's text, and
+_LEAST_LIMIT = 2**26  # always so many bytes
+
+
+def growth(ngram_range: tuple[int, int]) -> int:
+    """How many n-grams a unit can be part of."""
+    shortest, longest = ngram_range
+    return (shortest + longest) * (longest - shortest + 1) // 2
+
+
+def units_in_ngrams(lengths: Array, ngram_range: tuple[int, int]) -> Array:
+    """For sequences of these lengths, the sum of n * (length - n + 1) over the range."""
+
+    def up_to(n: int) -> Array:
+        last = np.minimum(lengths, min(n, 2**31)).astype(np.float64)
+        sums: Array = last * (last + 1) * (3 * lengths - 2 * last + 2) / 6
+        return sums
+
+    sums: Array = up_to(ngram_range[1]) - up_to(ngram_range[0] - 1)
+    return sums
 
 
 def word_ngrams(tokens: Tokens, ngram_range: tuple[int, int]) -> Tokens:
@@ -29,12 +52,16 @@ def char_wb_ngrams(folded: Folded, ngram_range: tuple[int, int]) -> Tokens:
     data = np.empty(len(folded.classes) + words.spans.size + PADDING, np.uint8)
     edges, rows = np.zeros(len(data), np.int64), np.zeros(words.spans.size + 1, np.int64)
     _list_characters(*words.spans, folded.classes, True, data, edges, rows)
-    grams = _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), rows), ngram_range, keep_short=True)
+    grams = _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), rows), ngram_range, words.rows)
     return Tokens(grams.spans, grams.rows[words.rows])
 
 
-def _ngrams(units: Tokens, ngram_range: tuple[int, int], keep_short: bool = False) -> Tokens:
-    shortest, longest = ngram_range
+def _ngrams(units: Tokens, ngram_range: tuple[int, int], documents: Array | None = None) -> Tokens:
+    """With `documents`, the rows of `units` are words, which it groups; one too short for an n-gram is kept whole."""
+    keep_short = documents is not None
+    shortest, longest = (min(max(length, 1), 2**31) for length in ngram_range)
+    if growth(ngram_range) > USUAL_GROWTH:
+        _refuse_excess(units, ngram_range, documents)
     lengths = np.diff(units.rows)
     sizes = np.maximum(np.minimum(lengths, longest) - shortest + 1, 0)
     grams = sizes * (lengths - shortest + 1) - sizes * (sizes - 1) // 2
@@ -42,6 +69,20 @@ def _ngrams(units: Tokens, ngram_range: tuple[int, int], keep_short: bool = Fals
     starts, ends = np.empty(rows[-1], np.int64), np.empty(rows[-1], np.int64)
     _list_ngrams(units.spans.starts, units.spans.ends, units.rows, shortest, longest, keep_short, starts, ends)
     return Tokens(Spans(units.spans.data, starts, ends), rows)
+
+
+def _refuse_excess(units: Tokens, ngram_range: tuple[int, int], documents: Array | None) -> None:
+    lengths = np.diff(units.rows)
+    sizes = np.diff(offsets_of((units.spans.ends - units.spans.starts)[: units.rows[-1]])[units.rows])
+    grown = units_in_ngrams(lengths, ngram_range) * sizes / np.maximum(lengths, 1)
+    if documents is not None:
+        sizes, grown = (np.diff(np.append(0, np.cumsum(of_words))[documents]) for of_words in (sizes, grown))
+    for row in np.flatnonzero(grown > np.maximum(USUAL_GROWTH * sizes, _LEAST_LIMIT)):
+        raise UserError(
+            f"The n-grams of a document of {sizes[row]:,.0f} bytes would take {grown[row] / 2**20:,.0f} MiB. "
+            f"The limit is {_LEAST_LIMIT >> 20} MiB or {USUAL_GROWTH} times the document, whichever is more. "
+            f"Narrow {option_label('ngram_range')}."
+        )
 
 
 @kernel

@@ -1,28 +1,19 @@
 """Word segmenters for languages in which spaces do not delimit terms. Each is loaded once a process."""
 
-import importlib.util
 import re
 import threading
 import unicodedata
 from collections.abc import Callable, Iterator
 from functools import cache
 
-from tfidf_spark.errors import missing_extra
-
 Segmenter = Callable[[str], list[str]]
 
-PACKAGES = {"ko": ("kiwipiepy",), "zh": ("rjieba",), "ja": ("sudachipy", "sudachidict_core")}
 _HAS_WORD_CHARACTER = re.compile(r"\w").search
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # Sudachi refuses more than 49,149 bytes. Cut after a sentence if there is one, else at a space, else anywhere.
 _PASSAGE = re.compile(r".{1,4000}\Z|.{1,4000}[\n。！？.!?]|.{1,4000}\s|.{1,4000}", re.DOTALL)
 # Kiwi's tags for particles, endings, derivational suffixes, the copula, and punctuation.
 _KOREAN_GRAMMAR = ("J", "E", "XS", "VCP", "Z_", "SF", "SP", "SS", "SE", "SO")
-
-
-def require(language: str | None) -> None:
-    if not all(map(importlib.util.find_spec, PACKAGES.get(language or "", ()))):
-        raise missing_extra(f"--tokenizer {language}", str(language))
 
 
 def _korean() -> Segmenter:
@@ -54,7 +45,6 @@ def _japanese() -> Segmenter:
 
 @cache
 def segmenter(language: str) -> Segmenter:
-    require(language)
     segment = {"ko": _korean, "zh": _chinese, "ja": _japanese}[language]()
 
     def tokens(text: str) -> Iterator[str]:

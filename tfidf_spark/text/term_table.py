@@ -40,6 +40,10 @@ class TermTable:
     def terms(self) -> Spans:
         return Spans(self._data, self._offsets[: self.size], self._offsets[1 : self.size + 1])
 
+    @property
+    def term_bytes(self) -> int:
+        return int(self._offsets[self.size])
+
     def add(self, terms: Spans) -> Array:
         """The number of each term, new ones included."""
         return self._number(terms, True)
@@ -58,10 +62,10 @@ class TermTable:
                 return numbers
             self._make_room(int(terms.ends[done] - terms.starts[done]))
 
-    def _make_room(self, term_bytes: int) -> None:
+    def _make_room(self, length: int) -> None:
         self._keys = grown(self._keys, self.size + 1)
         self._offsets = grown(self._offsets, len(self._keys) + 1)
-        self._data = grown(self._data, int(self._offsets[self.size]) + term_bytes + PADDING)
+        self._data = grown(self._data, self.term_bytes + length + PADDING)
         if 2 * self.size >= len(self._slots):
             self._slots = np.zeros(len(self._slots) * (4 if len(self._slots) < 2**23 else 2), np.uint32)
             _rehash(self._keys[: self.size], self._slots)

@@ -1,0 +1,110 @@
+"""Nothing outlives a purge unnoticed, and nothing becomes readable to more people."""
+
+import os
+import shutil
+import stat
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from tests.support import EXAMPLE, files_in, write_parquet
+from tfidf_spark import TfidfError, build_index
+
+SECRET = "a secret that nobody may read"
+
+
+def traces(folder):
+    decoded = {path: str(pq.ParquetFile(path).read().to_pylist()).encode() for path in folder.rglob("*.parquet")}
+    return [path for path, content in [*files_in(folder).items(), *decoded.items()] if SECRET.encode() in content]
+
+
+def coded(*values):
+    return pa.array(values).dictionary_encode()
+
+
+@pytest.mark.parametrize(
+    "column",
+    [
+        lambda value: pa.ListArray.from_arrays([0, 1], coded(value)),
+        lambda value: pa.ListArray.from_arrays([0, 1], coded(value, SECRET)[:1]),
+        lambda value: pa.StructArray.from_arrays([coded(value)], ["name"]),
+        lambda value: pa.MapArray.from_arrays([0, 1], ["key"], coded(value)),
+        lambda value: pa.array([[value]], pa.list_(pa.string_view())),
+        lambda value: pl.Series([[value]], dtype=pl.List(pl.Enum(["public", SECRET]))).to_arrow(),
+        lambda value: pa.array([[value]], pa.list_(pa.field("item", pa.string(), metadata={"values": SECRET}))),
+        lambda value: [value],
+    ],
+)
+def test_a_purge_erases_the_kept_values_of_removed_rows(tmp_path, column):
+    for number, value in enumerate(["public", SECRET, "public"]):
+        write_parquet(tmp_path / f"in/{number}.parquet", [EXAMPLE[number]], [number], tags=column(value))
+    build_index(tmp_path / "in", tmp_path / "index", keep="tags")
+    assert traces(tmp_path / "index")
+    (tmp_path / "in/1.parquet").unlink()
+    assert "public" in str(build_index(tmp_path / "in", tmp_path / "index", purge=True).columns["tags"].to_pylist())
+    assert traces(tmp_path / "index") == []
+
+
+@pytest.fixture
+def with_a_removed_row(tmp_path):
+    write_parquet(tmp_path / "in/a.parquet", EXAMPLE, note=["public"] * 3)
+    secret = write_parquet(tmp_path / "in/b.parquet", ["home"], [3], note=[SECRET])
+    index = build_index(tmp_path / "in", tmp_path / "index", keep="note")
+    secret.unlink()
+    return index
+
+
+def test_a_copy_that_followed_the_link_is_updated_and_purged(cli, with_a_removed_row, tmp_path):
+    copy = shutil.copytree(tmp_path / "index", tmp_path / "copy")
+    stale = shutil.copytree(copy / "current", tmp_path / "stale")
+    assert cli("verify", copy).status == 0
+    build_index(tmp_path / "in", copy, purge=True)
+    assert (traces(copy), pq.read_table(copy / "current/vectors").num_rows) == ([], 3)
+    (copy / "current").unlink()
+    stale.rename(copy / "current")
+    checked = cli("verify", copy)
+    assert (checked.status, "current is a folder" in checked.stdout) == (1, True)
+    (copy / "current/mine.txt").touch()
+    with pytest.raises(TfidfError, match=r"current/mine\.txt"):
+        build_index(tmp_path / "in", copy)
+    (copy / "current/mine.txt").unlink()
+    build_index(tmp_path / "in", copy)
+    assert (traces(copy), cli("verify", copy).status) == ([], 0)
+
+
+def test_a_purge_names_what_it_left(cli, with_a_removed_row, tmp_path):
+    vectors = Path(with_a_removed_row.info["vectors"])
+    stray = shutil.copy(vectors / "part-000000.parquet", vectors / "copy.parquet")
+    purged = cli("index", tmp_path / "in", "-o", tmp_path / "index", "--purge")
+    assert (purged.status, "vectors/copy.parquet" in purged.stderr) == (1, True)
+    assert set(traces(tmp_path / "index")) == {stray}
+    stray.unlink()
+    assert cli("index", tmp_path / "in", "-o", tmp_path / "index", "--purge").status == 0
+
+
+@pytest.mark.parametrize("command", ["keywords", "similar"])
+def test_an_output_keeps_its_permissions(cli, with_a_removed_row, tmp_path, command):
+    out = tmp_path / "out"
+    out.mkdir(0o700)
+    if os.geteuid() == 0:
+        os.chown(out, 1234, 4321)
+    before = out.stat()
+    for file_mode in (None, 0o600):
+        for file in out.iterdir():
+            file.chmod(file_mode)
+        assert cli(command, tmp_path / "index", "-o", out).status == 0
+        assert (out.stat().st_mode, out.stat().st_uid, out.stat().st_gid) == (
+            before.st_mode,
+            before.st_uid,
+            before.st_gid,
+        )
+    assert {stat.S_IMODE(file.stat().st_mode) for file in out.iterdir()} == {0o600}
+
+
+def test_a_report_keeps_its_permissions(cli, with_a_removed_row, tmp_path):
+    (tmp_path / "report.html").touch(0o600)
+    assert cli("report", tmp_path / "index", "-o", tmp_path / "report.html").status == 0
+    assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
