@@ -5,24 +5,46 @@ EXAMPLE := conf/example.txt
 INPUT ?= $(EXAMPLE)
 OUTPUT ?= out/index
 DIST_EXTRAS := $(if $(EXTRAS),[$(EXTRAS)])
+PIP := $(BIN)/pip --quiet --disable-pip-version-check
 
-.PHONY: run install test test-system test-spark35 lint bench dist java clean
+# spark-submit finds Python, and the Java of `make java`, on the path. A JAVA_HOME that is too old would outrank that.
+export PATH := $(abspath $(BIN)):$(PATH)
+IS_JAVA_17 = -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])'
+ifneq ($(JAVA_HOME),)
+ifeq ($(shell "$(JAVA_HOME)/bin/java" $(IS_JAVA_17) && echo yes),)
+unexport JAVA_HOME
+endif
+endif
 
-run: install  ## Index INPUT into OUTPUT, with any OPTIONS. By default, index and explain the worked example.
-	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(OPTIONS)
+.PHONY: run install java test test-local test-system test-spark35 explore lint bench dist clean
+
+run: install $(if $(MASTER),java)  ## Index INPUT into OUTPUT, with any OPTIONS; on Spark if MASTER is set.
+	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(if $(MASTER),--master "$(MASTER)" $(if $(filter $(EXAMPLE),$(INPUT)),--full)) $(OPTIONS)
 	$(if $(filter $(EXAMPLE),$(INPUT)),$(BIN)/tfidf-spark explain "$(OUTPUT)" --id example.txt:1)
 
 install: $(VENV)/.installed
 
-test: $(VENV)/.dev | java  ## The suite, then the kernels again with bounds checks.
-	$(BIN)/pytest -q
-	NUMBA_BOUNDSCHECK=1 NUMBA_CACHE_DIR=$(VENV)/numba-checked $(BIN)/pytest -q tests/text tests/core tests/test_vectorizer.py
+java: | $(BIN)/pip  ## A private Java in the environment, unless the machine has version 17 or later.
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" $(IS_JAVA_17) || { $(PIP) install py-rattler && $(BIN)/python scripts/install_java.py; }
 
-test-system: $(VENV)/.dev dist | java  ## Clusters, an S3 server, killed runs, installs and a browser. Needs Linux and Chromium.
+test: test-local java  ## The tests without a JVM, then those on Spark.
+	$(BIN)/pytest -q -m "spark and not system"
+
+test-local: $(VENV)/.dev  ## Needs no Java. The kernels run a second time, with bounds checks.
+	$(BIN)/pytest -q -m "not spark and not system"
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py tests/test_vectorizer*.py
+
+test-system: $(VENV)/.dev dist java  ## Clusters, an S3 server, killed runs, installs and a browser. Needs Linux and Chromium.
 	$(BIN)/pytest -q -m system
 
-test-spark35: | java  ## The suite on pyspark 3.5, in an environment of its own.
-	$(MAKE) test VENV=.venv-spark35 PIN="'pyspark==3.5.*'"
+test-spark35:  ## The tests on Spark, with pyspark 3.5 in an environment of its own.
+	$(MAKE) .venv-spark35/.dev java VENV=.venv-spark35 PIN="'pyspark==3.5.*'"
+	PATH="$(abspath .venv-spark35/bin):$$PATH" .venv-spark35/bin/pytest -q -m "spark and not system"
+
+explore: $(VENV)/.dev  ## The property tests with fresh seeds, ROUNDS times. A failure prints how to repeat it.
+	for round in $$(seq $(or $(ROUNDS),1)); do \
+		$(BIN)/pytest -q -m "hypothesis and not spark" --hypothesis-profile explore || exit; \
+	done
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -30,37 +52,34 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev install  ## CORPUS=parquet-folder, or a seeded one of MEGABYTES=1000. CASES=all times every feature.
+bench: $(VENV)/.dev install java  ## CORPUS=parquet-folder, or a seeded one of MEGABYTES=1000. CASES=all times every feature.
 	$(BIN)/python -m benchmarks $(CASES) $(if $(CORPUS),--corpus "$(CORPUS)") $(if $(MEGABYTES),--megabytes $(MEGABYTES)) $(OPTIONS)
 
 dist: $(VENV)/.base  ## The wheel; the code for --py-files; the code and its dependencies (and EXTRAS=ko,s3) for --archives.
 	rm -rf dist build
-	$(BIN)/pip wheel --quiet --no-deps --wheel-dir dist .
+	$(PIP) wheel --no-deps --wheel-dir dist .
 	cp dist/*.whl dist/tfidf_spark.zip
-	$(BIN)/pip install --quiet --target build/environment "$$(echo dist/*.whl)$(DIST_EXTRAS)"
+	$(PIP) install --no-warn-conflicts --target build/environment "$$(echo dist/*.whl)$(DIST_EXTRAS)"
 	rm -rf build/environment/pyspark* build/environment/py4j* build/environment/bin  # the cluster has its own
 	tar -cf - -C build/environment . | gzip -1 > dist/environment.tar.gz
 	rm -rf build
 
 clean:
-	rm -rf .venv .venv-spark35 build dist out *.egg-info
-
-java:
-	@"$(if $(JAVA_HOME),$(JAVA_HOME)/bin/)java" -version 2>&1 | grep -Eq 'version "(1[7-9]|[2-9][0-9])' || { \
-	echo 'Java 17 or later is needed: `apt install default-jre-headless` or `brew install openjdk@17`.' >&2; exit 1; }
+	rm -rf .venv .venv-spark35 build dist out
+	find . -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$@ install --quiet --upgrade pip  # older resolvers fail on s3fs beside moto
+	$(PIP) install --upgrade pip  # older resolvers fail on s3fs beside moto
 
-$(VENV)/.base: pyproject.toml | java $(BIN)/pip
-	$(BIN)/pip install --quiet --editable . $(PIN)
+$(VENV)/.base: pyproject.toml | $(BIN)/pip
+	$(PIP) install --editable . $(PIN)
 	touch $@
 
-$(VENV)/.installed: $(VENV)/.base | java
+$(VENV)/.installed: $(VENV)/.base
 	$(BIN)/tfidf-spark warm-up
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | java $(BIN)/pip
-	$(BIN)/pip install --quiet --editable ".[dev]" $(PIN)
+$(VENV)/.dev: pyproject.toml | $(BIN)/pip
+	$(PIP) install --editable ".[dev]" $(PIN)
 	touch $(VENV)/.base $@

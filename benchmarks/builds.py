@@ -114,8 +114,8 @@ def _write_text(table: pa.Table, path: Path) -> None:
 
 def update(bench: Bench) -> None:
     """In one running session. Every update appends 1% of the documents."""
-    from tfidf_spark.spark.jvm import Launch
-    from tfidf_spark.spark.session import spark_context
+    from tfidf_spark.executors.spark.jvm import Launch
+    from tfidf_spark.executors.spark.session import spark_context
 
     spark_context(Launch(quiet=True))
     corpus, index = Path(shutil.copytree(bench.corpus, remove(bench.work / "growing"))), remove(bench.index)

@@ -5,10 +5,39 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "explore", deadline=None, database=None, print_blob=True, suppress_health_check=list(HealthCheck)
 )
+settings.register_profile("seeded", settings.get_profile("explore"), derandomize=True)
 settings.load_profile("seeded")
 pytest.register_assert_rewrite("tests.support")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection_modifyitems(items):
+    """Tests on Spark come last: once the shared session has started, every job finds it."""
+    kept = []
+    for item in items:
+        executor = getattr(item, "callspec", None) and item.callspec.params.get("executor")
+        if executor == "spark" or "spark" in item.fixturenames:
+            item.add_marker("spark")
+        if not (executor == "local" and "spark" in item.fixturenames):
+            kept.append(item)
+    items[:] = kept
+    yield
+    items.sort(key=lambda item: bool(item.get_closest_marker("spark")))
+
+
+@pytest.fixture(params=["local", "spark"])
+def executor(request):
+    """Runs a test twice. Jobs that are given no executor choose the same kind."""
+    from tfidf_spark.executors.choice import choose_executor
+    from tfidf_spark.executors.spark.session import Launch
+
+    if request.param == "spark":
+        request.getfixturevalue("spark")
+    with choose_executor(Launch()) as chosen:
+        assert type(chosen).__name__ == f"{request.param.title()}Executor"
+        yield chosen
 
 
 @pytest.fixture(scope="session")

@@ -14,14 +14,14 @@ import pyarrow.parquet as pq
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
 
-from tfidf_spark.readers.documents import read_split
-from tfidf_spark.readers.listing import list_inputs
-from tfidf_spark.readers.splits import Split
+from tfidf_spark.kernels.spans import from_strings
 from tfidf_spark.settings import Settings
+from tfidf_spark.sources.files.listing import list_inputs
+from tfidf_spark.sources.files.source import FileSource
+from tfidf_spark.sources.interface import Split
 from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.text.analyzer import Analyzer
-from tfidf_spark.text.spans import from_strings
-from tfidf_spark.tuning import Tuning
+from tfidf_spark.work_sizes import WorkSizes
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = [
@@ -34,7 +34,7 @@ EXAMPLE_WEIGHTS = {
     "my": 0.55890191, "to": 0.2170186, "very": 0.36744443,
 }  # fmt: skip
 # Several tasks, segments, blocks and shards, even for a few hundred documents.
-TINY = Tuning(
+TINY = WorkSizes(
     task_bytes=12_000,
     least_task_bytes=1,
     segment_entries=900,
@@ -155,7 +155,7 @@ def read(path, content=None, cuts=(), **options):
     for file in list_inputs([str(path)], settings.format).files:
         edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
         for start, end in pairwise(edges):
-            for texts, ids, kept in read_split(Split(file, start, end), settings, Counter()):
+            for texts, ids, kept in FileSource.read(Split(file, start, end), settings, Counter()):
                 table = pa.table({"id": pa.nulls(len(texts)) if ids is None else ids, "text": texts, **kept})
                 rows += zip(*conform(table, output_schema([table.schema])).to_pydict().values(), strict=True)
     return rows

@@ -13,12 +13,15 @@ BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
 @pytest.mark.parametrize("page", [name for name, text in PAGES.items() if BLOCK.search(text)])
-def test_examples_run(spark, cli, tmp_path, monkeypatch, page):
+def test_examples_run(executor, cli, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
+    has_spark = type(executor).__name__ == "SparkExecutor"
     write_parquet(tmp_path / "articles/a.parquet", EXAMPLE * 2, title=["my home"] * 6, label=[0, 1, 1] * 2)
     (tmp_path / "new.csv").write_text("id,text,label\nnew,a lemon at home,0\n")
     names = {}
     for language, code in BLOCK.findall(PAGES[page]):
+        if "pyspark" in code and not has_spark:
+            continue
         if language == "python":
             # The shared session's JVM has another working directory.
             exec(re.sub(r'\.(parquet|save|load)\("', rf'.\1("{tmp_path}/', code), names)
@@ -29,7 +32,7 @@ def test_examples_run(spark, cli, tmp_path, monkeypatch, page):
             assert (program, result.status) == ("tfidf-spark", 0), result.stderr
 
 
-def test_the_readme_shows_what_explain_prints(spark, cli, tmp_path):
+def test_the_readme_shows_what_explain_prints(executor, cli, tmp_path):
     cli("index", ROOT / "conf/example.txt", "-o", tmp_path)
     result = cli("explain", tmp_path, "--id", "example.txt:1")
     assert (result.status, result.stdout in PAGES["README.md"]) == (0, True)

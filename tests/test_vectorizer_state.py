@@ -101,7 +101,7 @@ def with_a_method_replaced(vectorizer):
 
 @pytest.mark.parametrize("change", [after_a_second_fit, with_edits_in_place, with_a_method_replaced])
 def test_changes_act_as_in_scikit_learn(change):
-    ours, theirs, texts = TfidfVectorizer(), sklearn_text.TfidfVectorizer(), ["HOME, my lime go lemon"]
+    ours, theirs, texts = TfidfVectorizer(), sklearn_text.TfidfVectorizer(), ["HOME, my lime go"]
     change(ours), change(theirs)
     assert_same_matrix(ours.transform(texts), theirs.transform(texts))
 

@@ -1,17 +1,18 @@
 """`build_index`: the `index` command as a function."""
 
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from tfidf_spark.executors.choice import choose_executor
+from tfidf_spark.executors.spark.session import Launch
+from tfidf_spark.pipeline.build import build
+from tfidf_spark.pipeline.request import BuildRequest
 from tfidf_spark.query.index import Index
-from tfidf_spark.spark.build import build
-from tfidf_spark.spark.cluster import Cluster
-from tfidf_spark.spark.sources import is_frame
-from tfidf_spark.spark.update import Order
-from tfidf_spark.store.folder import Folder
-from tfidf_spark.store.repository import Repository
-from tfidf_spark.store.version import Version
-from tfidf_spark.tuning import Tuning
+from tfidf_spark.sources.spark_frames import is_spark_frame
+from tfidf_spark.work_sizes import WorkSizes
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 
 def build_index(
@@ -21,18 +22,21 @@ def build_index(
     full: bool = False,
     purge: bool = False,
     allow_shrink: bool = False,
-    spark: Any = None,
-    tuning: Tuning | None = None,
+    spark: "SparkSession | None" = None,
+    cores: int | None = None,
+    work_sizes: WorkSizes | None = None,
     **options: Any,
 ) -> Index:
-    """Build an index, or bring it up to date, from a Spark DataFrame, a path or a list of paths.
+    """Build an index, or bring it up to date, from paths or from a table of Spark, pandas, Polars or Arrow.
 
     Options are those of `tfidf-spark index`, with underscores: `min_df=2`, `lowercase=False`. With `table=`, the
-    source is None. It runs on `spark`, else on the DataFrame's or the active session, else on a new local one.
-    The run's summary is the result's `info`.
+    source is None. It runs on `spark`, else on the DataFrame's or the active session. Without any of these, or with
+    `cores`, it runs on this machine with no JVM. The run's summary is the result's `info`.
     """
-    cluster = Cluster(session=spark or (source.sparkSession if is_frame(source) else None))
-    order = Order(options, full=full, purge=purge, allow_shrink=allow_shrink)
-    summary = build([] if source is None else source, os.fspath(output), order, cluster, tuning or Tuning())
-    repository = Repository(Folder(summary["index"]))
-    return Index(Version(repository.folder, repository.manifest(summary["version"])), summary)
+    inputs = [] if source is None else source
+    session = spark or (source.sparkSession if is_spark_frame(source) else None)
+    request = BuildRequest(inputs, output, options, full=full, purge=purge, allow_shrink=allow_shrink)
+    launch = Launch(reads_tables=isinstance(inputs, list | tuple) and not inputs)
+    with choose_executor(launch, session, cores) as executor:
+        summary = build(request, executor, work_sizes or WorkSizes())
+    return Index(summary.version, summary.describe())

@@ -1,10 +1,11 @@
-"""The steps of a run: their times, and a hook for showing them."""
+"""The steps of a run, their times, and how far their tasks have come."""
 
 import contextlib
 import logging
+import threading
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 log = logging.getLogger(__name__)
 
@@ -17,15 +18,19 @@ TITLES = {
     "keywords": "Ranking terms",
     "similar": "Finding neighbors",
 }
+_SECONDS_BETWEEN_LINES = 30
+
+_task = threading.local()
 
 
 class Progress:
-    """Logs a line for each step. The command line has a subclass that draws a bar."""
+    """Logs a line for each step, and more during a long one. The command line has a subclass that draws a bar."""
 
-    shows_tasks = False
+    is_drawn = False
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
+        self._last_line = time.monotonic()
 
     @contextlib.contextmanager
     def step(self, name: str) -> Iterator[None]:
@@ -38,8 +43,29 @@ class Progress:
 
     @contextlib.contextmanager
     def showing(self, title: str) -> Iterator[None]:
-        log.info("%s", title)
+        self._log(title)
         yield
 
-    def tasks(self, done: int, total: int) -> None:
-        """Called from another thread while a Spark job runs, if `shows_tasks`."""
+    def reached(self, share: float) -> None:
+        """Of the current step. Called from any thread."""
+        if time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._log(f"{share:.0%} done")
+
+    def _log(self, line: str) -> None:
+        self._last_line = time.monotonic()
+        log.info("%s", line)
+
+
+def task_reached(share: float = 0.0) -> None:
+    """A task calls this between portions of its work. If its job was cancelled, this raises and so ends the task."""
+    if listener := getattr(_task, "listener", None):
+        listener(share)
+
+
+@contextlib.contextmanager
+def listening_to_task(listener: Callable[[float], None]) -> Iterator[None]:
+    _task.listener = listener
+    try:
+        yield
+    finally:
+        _task.listener = None

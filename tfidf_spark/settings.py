@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.kinds import (
+from tfidf_spark.option_types import (
     COLUMN,
     COLUMNS,
     COUNT,
@@ -20,7 +20,7 @@ from tfidf_spark.kinds import (
     STOP_WORDS,
     SWITCH,
     VOCABULARY,
-    Kind,
+    OptionType,
     between,
     choice,
 )
@@ -36,7 +36,7 @@ Group = Literal["input", "analysis", "pruning", "weighting", "upkeep"]
 MODEL_GROUPS: tuple[Group, ...] = ("analysis", "pruning", "weighting")
 
 
-def _option(default: Any, group: Group, kind: Kind, description: str) -> Any:
+def _option(default: Any, group: Group, kind: OptionType, description: str) -> Any:
     return field(default=default, metadata={"group": group, "kind": kind, "description": description})
 
 
@@ -144,7 +144,7 @@ class Option:
     name: str
     default: Any
     group: Group
-    kind: Kind
+    kind: OptionType
     description: str
 
 

@@ -13,17 +13,18 @@ from scipy.sparse import csr_array
 from sklearn.feature_extraction import text
 from sklearn.utils.validation import check_is_fitted
 
-from tfidf_spark.core import in_process
+from tfidf_spark.core.blocks import Block, weigh_blocks
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.sklearn_models import options_of, overrides_analysis, terms_by_column
-from tfidf_spark.core.watched_dict import WatchedDict
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.spans import Tokens, decode, tokens_from_lists
+from tfidf_spark.pipeline import in_memory
+from tfidf_spark.scikit_learn.models import options_of, overrides_analysis, terms_by_column
+from tfidf_spark.scikit_learn.watched_dict import WatchedDict
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, OPTIONS, Settings
 from tfidf_spark.text.analyzer import Analyzer, TermsOf
 from tfidf_spark.text.chunks import chunks_of_strings, is_missing, iterable_of_texts
 from tfidf_spark.text.counting import Dictionary
 from tfidf_spark.text.libraries import installed_libraries
-from tfidf_spark.text.spans import Tokens, decode, tokens_from_lists
 
 _DOCUMENTS_AT_ONCE = 1000  # when Python analyzes them
 _OUR_PARAMETERS = ("stemmer", "weighting", "k1", "b", "hash_features")
@@ -88,7 +89,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
 
     def transform(self, raw_documents: Iterable[Any]) -> Any:
         model = self.current_model()
-        return self._matrix(in_process.count(*self._chunks(raw_documents, model.settings), model), model)
+        return self._matrix(in_memory.count(*self._chunks(raw_documents, model.settings), model), model)
 
     @property
     def vocabulary_(self) -> dict[Any, int]:
@@ -153,7 +154,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
             if self.model_.settings.weighting == "bm25" and self.model_.average_length:
                 self.__dict__.setdefault("average_length_", self.model_.average_length)
 
-    def _fit(self, documents: Iterable[Any]) -> list[in_process.Block]:
+    def _fit(self, documents: Iterable[Any]) -> list[Block]:
         self._validate_params()
         self._validate_ngram_range()
         self._check_params()
@@ -168,7 +169,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
                 stacklevel=3,
             )
         settings = self._settings("analysis", "pruning", "weighting")
-        self.model_, blocks = in_process.fit(*self._chunks(documents, settings), settings)
+        self.model_, blocks = in_memory.fit(*self._chunks(documents, settings), settings)
         # scikit-learn keeps the IDF and the weighting options of the fit here, and its `idf_` property looks here.
         self._tfidf = text.TfidfTransformer(
             norm=self.norm, use_idf=self.use_idf, smooth_idf=self.smooth_idf, sublinear_tf=self.sublinear_tf
@@ -251,7 +252,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
             analyze = self.build_analyzer()
             terms = ([] if is_missing(document) else analyze(document) for document in documents)
             batches = iter(lambda: tokens_from_lists(islice(terms, _DOCUMENTS_AT_ONCE)), None)
-            return takewhile(lambda tokens: len(tokens.rows) > 1, batches), Analyzer.hashed
+            return takewhile(lambda tokens: len(tokens.indptr) > 1, batches), Analyzer.hashed
         if self.stop_words is not None and not isinstance(self.tokenizer, str):
             super().build_analyzer()  # warns of stop words that no token can match
         plain = self.input == "content"
@@ -261,8 +262,8 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         )
         return chunks_of_strings(texts, settings.ngram_range), Analyzer.__call__
 
-    def _matrix(self, blocks: list[in_process.Block], model: Model) -> Any:
-        matrix = in_process.weigh_blocks(blocks, model).to_scipy(model.size).astype(self._float_type, copy=False)
+    def _matrix(self, blocks: list[Block], model: Model) -> Any:
+        matrix = weigh_blocks(blocks, model).to_scipy(model.size).astype(self._float_type, copy=False)
         return csr_array(matrix) if sklearn.get_config().get("sparse_interface") == "sparray" else matrix
 
     @property

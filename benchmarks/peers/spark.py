@@ -52,8 +52,8 @@ def mllib_hashing(corpus: str, output: str) -> None:
 
 def floor(corpus: str, output: str, nonzeros: int) -> None:
     """No TF-IDF at all: start Spark as we do, read the text, and write vectors of the result's size."""
-    from tfidf_spark.spark.jvm import Launch
-    from tfidf_spark.spark.session import spark_context
+    from tfidf_spark.executors.spark.jvm import Launch
+    from tfidf_spark.executors.spark.session import spark_context
 
     files = files_of(corpus)
 

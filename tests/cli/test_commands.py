@@ -5,8 +5,6 @@ import pytest
 
 from tests.support import EXAMPLE, ROOT, files_in, write_parquet
 
-pytestmark = pytest.mark.usefixtures("spark")
-
 
 @pytest.fixture
 def corpus(tmp_path, monkeypatch):
@@ -51,7 +49,7 @@ def test_a_folder_with_other_data_is_left_untouched(cli, corpus, tmp_path, name)
     assert files_in(tmp_path) == before
 
 
-def test_flags_override_one_option_and_a_config_replaces_all(cli, corpus, tmp_path):
+def test_flags_override_one_option_and_a_config_replaces_all(spark, cli, corpus, tmp_path):
     def settings(*arguments):
         summary = cli("index", *arguments, "--json").json
         return [summary["settings"][name] for name in ("max_df", "lowercase", "max_features", "ngram_range")]

@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from tests.support import EXAMPLE, ROOT, assert_same_matrix
-from tfidf_spark.core import in_process
+from tfidf_spark.pipeline import in_memory
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.chunks import chunks_of_strings
@@ -32,10 +32,10 @@ def finishes(function, lines):
 
 @pytest.mark.parametrize("options", [{}, {"stemmer": "english", "token_pattern": r"\w+(?:-\w+)*"}])
 def test_a_transform_is_right_after_one_that_was_interrupted_anywhere(options):
-    fitted, _ = in_process.fit(chunks_of_strings(EXAMPLE), Analyzer.__call__, Settings().override(options))
+    fitted, _ = in_memory.fit(chunks_of_strings(EXAMPLE), Analyzer.__call__, Settings().override(options))
     expected = fitted.transform(EXAMPLE[::-1]).to_scipy(fitted.size)
     for lines in itertools.count():
-        model = fitted.under()
+        model = fitted.with_weighting()
         finished = finishes(lambda model=model: model.transform(EXAMPLE), lines)
         assert_same_matrix(model.transform(EXAMPLE[::-1]).to_scipy(model.size), expected)
         if finished:

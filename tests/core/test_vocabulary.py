@@ -3,9 +3,9 @@ import pytest
 
 from tfidf_spark import TfidfError, UserError
 from tfidf_spark.core import vocabulary
+from tfidf_spark.kernels.spans import decode, from_strings
 from tfidf_spark.settings import MAX_TERMS, Settings
 from tfidf_spark.text.counting import Dictionary
-from tfidf_spark.text.spans import decode, from_strings
 
 TERMS = Dictionary(from_strings(f"t{number}" for number in range(5000)).to_arrow(), *np.ones((2, 5000), np.int64))
 

@@ -9,12 +9,12 @@ import pytest
 
 from tests.support import ROOT
 
-FIND = "from tfidf_spark.text.term_table import TermTable; from tfidf_spark.text.spans import from_strings; "
+FIND = "from tfidf_spark.kernels.term_table import TermTable; from tfidf_spark.kernels.spans import from_strings; "
 FIND += "print(TermTable().add(from_strings(['ab', 'ac', 'ab'])).tolist())"
 
 
 def run(folder, code):
-    environment = os.environ | {"PYTHONPATH": str(folder), "NUMBA_CACHE_DIR": str(folder / "cache")}
+    environment = os.environ | {"PYTHONPATH": f"{folder}:{ROOT}", "NUMBA_CACHE_DIR": str(folder / "cache")}
     done = subprocess.run(
         [sys.executable, "-B", "-c", code], cwd=folder, env=environment, capture_output=True, text=True
     )

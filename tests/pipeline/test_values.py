@@ -22,7 +22,7 @@ def output(folder, **options):
     """The same from one task as from many, and from an update as from a first build."""
     tables = []
     for name, sizes in [("whole", None), ("cut", TINY)]:
-        index = build_index(folder / "in", folder / name, tuning=sizes, **options)
+        index = build_index(folder / "in", folder / name, work_sizes=sizes, **options)
         tables += [index.columns, pq.read_table(index.info["vectors"]).drop_columns("features")]
     for file in sorted((folder / "in").iterdir()):
         (folder / "growing").mkdir(exist_ok=True)
@@ -36,7 +36,7 @@ def changes_of(folder):
     return {row["id"]: row["change"] for row in pq.read_table(folder).to_pylist()}
 
 
-def test_ids_that_pandas_made_floats_stay_integers(tmp_path):
+def test_ids_that_pandas_made_floats_stay_integers(executor, tmp_path):
     write_parquet(tmp_path / "in/a.parquet", ["aa"], [BIG - 1])
     pd.DataFrame({"id": [BIG, None], "text": ["bb", "cc"]}).to_parquet(tmp_path / "in/b.parquet")
     assert list(map(repr, output(tmp_path)["id"])) == ["10000000002", "10000000003", "None"]

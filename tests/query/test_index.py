@@ -18,8 +18,6 @@ from tests.support import (
 from tfidf_spark import Index, TfidfError, UserError, build_index
 from tfidf_spark.query.health import examine
 
-pytestmark = pytest.mark.usefixtures("spark")
-
 
 def index_of(texts, folder, **options):
     return build_index(
@@ -62,7 +60,7 @@ def test_explain(tmp_path):
 @pytest.mark.parametrize("seed", range(2))
 def test_search_equals_brute_force(tmp_path, seed):
     texts, queries = [*made_up_texts(500, seed), *["w1 é2"] * 1000], [*made_up_texts(60, seed), "w1 é2", "unknown"]
-    index = index_of(texts, tmp_path, tuning=TINY if seed else None, keep="score")
+    index = index_of(texts, tmp_path, work_sizes=TINY if seed else None, keep="score")
     retriever = bm25s.BM25(k1=1.2, b=0.75, method="lucene", dtype="float64")
     retriever.index([text.split() for text in texts], show_progress=False)
     fitted = reference(texts)
@@ -106,7 +104,7 @@ def test_an_index_can_be_moved(tmp_path):
 
 def test_the_reports_cuts_are_what_the_options_would_do(tmp_path):
     texts = made_up_texts(400, words=900)
-    index = index_of(texts, tmp_path, tuning=TINY)
+    index = index_of(texts, tmp_path, work_sizes=TINY)
     health, whole = examine(index.stored, index.model), index.to_scipy()
     assert len(health.cuts) > 6
     assert health.lengths.tolist() == np.bincount([len(text.split()).bit_length() for text in texts]).tolist()

@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from tests.support import EXAMPLE, assert_equals_sklearn, assert_same_matrix, reference
@@ -16,13 +17,13 @@ STORED = Path(__file__).with_name("format_1")
 FITTED = reference(EXAMPLE, stop_words=["very"])
 
 
-def test_an_index_opens_and_updates(spark, cli, tmp_path):
+def test_an_index_opens_and_updates(executor, cli, tmp_path):
     index = Index.open(shutil.copytree(STORED / "index", tmp_path / "index"))
     assert cli("verify", index.location).status == 0
     assert_equals_sklearn(index, EXAMPLE, FITTED)
     assert_same_matrix(index.transform(EXAMPLE), index.to_scipy())
     assert [(hit["id"], hit["label"]) for hit in index.search("lemon")] == [(2, "k")]
-    frame = spark.createDataFrame([(row, text, "k") for row, text in enumerate(EXAMPLE)], ["id", "text", "label"])
+    frame = pa.table({"id": [0, 1, 2], "text": EXAMPLE, "label": ["k"] * 3})
     updated = build_index(frame, index.location)
     assert (updated.version, updated.model_id, updated.info["drift"]["ids_changed"]) == (2, index.model_id, 0)
 

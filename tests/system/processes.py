@@ -40,8 +40,8 @@ class Started:
         with contextlib.suppress(psutil.NoSuchProcess):
             kill_tree(self.process)
 
-    def result(self):
-        status = self.process.wait(600)
+    def result(self, seconds=600):
+        status = self.process.wait(seconds)
         for stream in self._streams:
             stream.seek(0)
         return Result(status, *(stream.read() for stream in self._streams))

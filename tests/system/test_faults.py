@@ -10,11 +10,12 @@ import pytest
 from tests.support import assert_equals_sklearn, files_in, made_up_texts, write_parquet
 from tests.system.processes import Started, fault, run, wait_for
 from tfidf_spark import Index
-from tfidf_spark.readers.splits import Split
+from tfidf_spark.pipeline.count import count_task
+from tfidf_spark.pipeline.weigh import weigh_segment
+from tfidf_spark.sources.files.source import FileSource
+from tfidf_spark.sources.interface import Split
 from tfidf_spark.store.files import Workspace
-from tfidf_spark.store.segment_writer import count_parts
-from tfidf_spark.store.vectors import write_vectors
-from tfidf_spark.tuning import Tuning
+from tfidf_spark.work_sizes import WorkSizes
 
 pytestmark = pytest.mark.system
 OLD, MORE = made_up_texts(3000), made_up_texts(3000, 1, 900)
@@ -27,6 +28,12 @@ def pending_update(tmp_path, monkeypatch):
     write_parquet(tmp_path / "in/a.parquet", OLD)
     assert run(*INDEX).status == 0
     write_parquet(tmp_path / "in/b.parquet", MORE, range(3000, 6000))
+
+
+@pytest.fixture(params=[(), ("--master", "local[2]")], ids=["local", "on-spark"])
+def index(request):
+    """The command, on each executor."""
+    return (*INDEX, *request.param)
 
 
 def assert_whole(texts):
@@ -57,16 +64,16 @@ def assert_next_run_succeeds_and_leaves_no_litter():
         ("os.remove 00000001-.*vocabulary", True),
     ],
 )
-def test_sigkill_at_each_step(tmp_path, moment, committed):
-    with Started(*INDEX, env=fault(f"pause {moment}", tmp_path / "signals")):
+def test_sigkill_at_each_step(index, tmp_path, moment, committed):
+    with Started(*index, env=fault(f"pause {moment}", tmp_path / "signals")):
         wait_for(lambda: list(tmp_path.glob("signals/waiting-*")))
     assert_whole(OLD + MORE if committed else OLD)
     assert_next_run_succeeds_and_leaves_no_litter()
 
 
-def test_a_failing_task(tmp_path):
+def test_a_failing_task(index, tmp_path):
     before = files_in("index")
-    failed = run(*INDEX, env=fault("fail os.rename vectors/part", tmp_path / "signals"))
+    failed = run(*index, env=fault("fail os.rename vectors/part", tmp_path / "signals"))
     assert (failed.status, "Input/output error" in failed.stderr, "Traceback" in failed.stderr) == (1, True, False)
     assert files_in("index") == before
     assert_next_run_succeeds_and_leaves_no_litter()
@@ -84,9 +91,11 @@ def test_duplicate_attempts_at_once_and_after_the_commit():
     index = Index.open("index")
     stored, workspace = index.stored, Workspace(index.stored.folder, index.stored.manifest.run)
 
+    file = FileSource([os.path.abspath("in")], None).parts[0]
+
     def attempt(_):
-        count_parts([Split.whole(stored.input_files[0])], workspace, index.settings, {}, Tuning())
-        write_vectors(stored.segments[0], index.model, stored.schema, workspace, "vectors/part-000000.parquet")
+        count_task(FileSource.read, index.settings, {}, workspace, WorkSizes(), [Split.whole(file)])
+        weigh_segment(stored.segments[0], index.model, stored.schema, workspace, "vectors/part-000000.parquet")
         return pq.read_table("index/current/vectors").num_rows
 
     with ThreadPoolExecutor(4) as pool:
@@ -96,7 +105,7 @@ def test_duplicate_attempts_at_once_and_after_the_commit():
 
 
 @pytest.mark.parametrize("room", [8_000, 280_000, 450_000])
-def test_a_full_disk(tmp_path, room):
+def test_a_full_disk(index, tmp_path, room):
     used = sum(-(-len(content) // 4096) * 4096 for content in files_in("index/runs").values())
     os.rename("index", "saved")
     os.mkdir("index")
@@ -106,7 +115,7 @@ def test_a_full_disk(tmp_path, room):
         pytest.skip("mounting a small disk needs root")
     try:
         shutil.copytree("saved", "index", symlinks=True, dirs_exist_ok=True)
-        failed = run(*INDEX)
+        failed = run(*index)
         assert (failed.status, "No space left" in failed.stderr, "Traceback" in failed.stderr) == (1, True, False), (
             failed
         )
@@ -117,9 +126,9 @@ def test_a_full_disk(tmp_path, room):
         subprocess.run(["umount", "--lazy", tmp_path / "index"], check=True)
 
 
-def test_two_writers_at_the_commit(tmp_path):
+def test_two_writers_at_the_commit(index, tmp_path):
     paused = fault("pause os.link manifests/", tmp_path / "signals")
-    with Started(*INDEX, env=paused) as first, Started(*INDEX, env=paused) as second:
+    with Started(*index, env=paused) as first, Started(*index, env=paused) as second:
         wait_for(lambda: len(list(tmp_path.glob("signals/waiting-*"))) == 2)
         (tmp_path / "signals/resume").touch()
         winner, loser = sorted([first.result(), second.result()])
@@ -128,8 +137,8 @@ def test_two_writers_at_the_commit(tmp_path):
     assert_next_run_succeeds_and_leaves_no_litter()
 
 
-def test_a_slow_writer_whose_files_the_winner_cleaned_up(tmp_path):
-    with Started(*INDEX, env=fault("pause os.rename vectors/part", tmp_path / "signals")) as slow:
+def test_a_slow_writer_whose_files_the_winner_cleaned_up(index, tmp_path):
+    with Started(*index, env=fault("pause os.rename vectors/part", tmp_path / "signals")) as slow:
         wait_for(lambda: list(tmp_path.glob("signals/waiting-*")))
         assert run(*INDEX).status == run(*INDEX, "--full").status == 0
         (tmp_path / "signals/resume").touch()

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import venv
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -23,8 +24,7 @@ def test_every_command_from_a_clean_install(tmp_path, source):
     scripts = tmp_path / "venv/bin"
     clean = {
         "env": {
-            "PATH": f"{scripts}:{os.path.dirname(shutil.which('java'))}:/usr/bin:/bin",
-            "XDG_CACHE_HOME": str(tmp_path / "a cache"),
+            "PATH": f"{scripts}:{os.path.dirname(shutil.which('java', path=ENVIRONMENT['PATH']))}:/usr/bin:/bin",
         },
         "cwd": tmp_path,
     }
@@ -40,16 +40,13 @@ def test_every_command_from_a_clean_install(tmp_path, source):
         return run(scripts / "tfidf-spark", *arguments, **clean)
 
     assert command("warm-up").status == 0
-    assert list(tmp_path.glob("a cache/tfidf-spark/*.jsa"))
-    built = command("index", EXAMPLE_FILE, "-o", "index")
-    steps = [
-        "Listing the inputs",
-        "Starting Spark",
-        "Counting terms",
-        "Reducing document frequencies",
-        "Writing vectors",
-    ]
-    assert [line[20:] for line in built.stderr.splitlines()] == steps
+    steps = ["Counting terms", "Reducing document frequencies", "Writing vectors"]
+    for where, first_steps in [
+        ([], ["Listing the inputs"]),
+        (["--master", "local"], ["Listing the inputs", "Starting Spark"]),
+    ]:
+        built = command("index", EXAMPLE_FILE, "-o", "index", "--full", *where)
+        assert [line[20:] for line in built.stderr.splitlines() if "Note:" not in line] == first_steps + steps
     explained = command("explain", "index", "--id", "example.txt:1", "--json").json
     assert {row["term"]: row["weight"] for row in explained["terms"]} == pytest.approx(EXAMPLE_WEIGHTS)
     for arguments in [
@@ -68,11 +65,20 @@ def test_every_command_from_a_clean_install(tmp_path, source):
     command("info", "s3://bucket/index").assert_refused('pip install ".[s3]"')
 
 
-def test_missing_java_and_a_bad_master(tmp_path):
-    index = ("tfidf-spark", "index", EXAMPLE_FILE, "-o", tmp_path / "index")
-    run(*index, env={"JAVA_HOME": str(tmp_path)}).assert_refused("apt install")
-    run(*index, "--master", "nonsense").assert_refused("--master")
-    assert not (tmp_path / "index").exists()
+def test_make_needs_no_java_and_installs_one_for_spark(tmp_path):
+    tools = tmp_path / "tools"
+    tools.mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.startswith("java"):
+            (tools / program.name).symlink_to(program)
+    checkout = tmp_path / "checkout"
+    assert run("git", "clone", ROOT, checkout).status == 0
+    make = ("env", "-u", "JAVA_HOME", "-u", "MAKEFLAGS", f"PATH={tools}", "make", "run", f"PYTHON={sys.executable}")
+    for arguments in ([], ["MASTER=local[*]"]):
+        result = run(*make, *arguments, cwd=checkout)
+        assert (result.status, "0.55890191" in result.stdout) == (0, True), result
+        assert "warn" not in result.stderr.lower()
+        assert (checkout / ".venv/java").exists() == ("Starting Spark" in result.stderr) == bool(arguments)
 
 
 def test_a_terminal_gets_a_progress_bar(tmp_path):
@@ -93,7 +99,13 @@ def test_a_terminal_gets_a_progress_bar(tmp_path):
 
 
 def test_the_estimator_and_the_job_under_spark_connect(tmp_path):
-    chosen = ["tests/ml", "tests/spark/test_build.py::test_the_bits_do_not_depend_on_how_the_work_is_cut"]
+    chosen = [
+        "tests/ml",
+        "tests/pipeline/test_build.py::test_the_bits_do_not_depend_on_how_the_work_is_cut",
+        "tests/executors/test_executors.py",
+        "-m",
+        "spark",
+    ]
     port = free_port()
     conf = {"connect.grpc.binding.address": "127.0.0.1", "connect.grpc.binding.port": port, "ui.enabled": "false"}
     server = ["--class", "org.apache.spark.sql.connect.service.SparkConnectServer", "--master", "local[2]"]

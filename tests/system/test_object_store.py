@@ -80,7 +80,7 @@ def test_build_update_and_use(s3):
     assert not s3.run(*INDEX).json["committed"]
     s3.upload("b.parquet", range(200, 400))
     s3.loses_answer = True
-    updated = s3.run(*INDEX).json
+    updated = s3.run(*INDEX, "--master", "local[2]").json
     assert (updated["version"], updated["files_read"], updated["files_reused"], s3.loses_answer) == (2, 1, 1, False)
     assert_equals_sklearn(Index.open("s3://bucket/in/index"), TEXTS[:400])
     s3.upload("b.parquet", range(200, 600))
@@ -99,6 +99,13 @@ def test_build_update_and_use(s3):
     assert not any("00000001-" in key and "/vectors/" in key for key in objects)
     s3.run("index", "s3://bucket/gone", "-o", "s3://bucket/other").assert_refused("does not exist")
     s3.run("index", "s3://bucket/in/*.parquet", "-o", "s3://bucket/out").assert_refused("not an index")
+
+
+def test_a_table_on_the_store_is_refused(s3):
+    s3.upload("table/day=1/a.parquet", range(9))
+    s3.bucket.put_object(Key="in/table/.hoodie/hoodie.properties", Body=b"")
+    for input in ("in", "in/table/day=1", "in/*/*/*.parquet", "in/table/day=1/a.parquet"):
+        s3.run("index", f"s3a://bucket/{input}", "-o", "s3://bucket/index").assert_refused("in/table, a Hudi table")
 
 
 def test_two_racing_writers(s3):

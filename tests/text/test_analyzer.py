@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from sklearn.feature_extraction.text import TfidfVectorizer
 
 from tests.support import corpora, terms
+from tfidf_spark.kernels.spans import from_arrow, from_strings
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import lasting_analyzer
 from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
-from tfidf_spark.text.spans import from_arrow, from_strings
 
 
 @pytest.mark.parametrize(

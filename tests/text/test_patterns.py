@@ -6,11 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import corpora, made_up_texts, terms
+from tfidf_spark.kernels.spans import from_strings
 from tfidf_spark.settings import Settings
 from tfidf_spark.text import memo
 from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.patterns import as_runs, stays_within_words
-from tfidf_spark.text.spans import from_strings
 
 RUNS = [
     r"\w+", r"(?u)\b\w+\b", r"\b\w\w\w+\b", r"\w{3,}", r"[a-z]+", r"\b[a-zA-Z]{2,}\b", r"\b[^\d\W]+\b",

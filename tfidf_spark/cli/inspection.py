@@ -1,4 +1,4 @@
-"""The commands that start no JVM."""
+"""The commands that never need Spark."""
 
 from dataclasses import asdict
 from typing import Any
@@ -133,11 +133,13 @@ def verify(index: str, json: bool) -> None:
 @json_flag
 def rollback(index: str, version: int | None, json: bool) -> None:
     """Make an earlier version current again; by default the one before."""
-    from tfidf_spark.store import rollback as store
+    from tfidf_spark.executors.local import LocalExecutor
+    from tfidf_spark.pipeline import rollback as job
 
     repository = _repository(index)
     before = repository.current().settings
-    described = store.rollback(repository, version).describe(repository.folder)
+    with LocalExecutor() as executor:
+        described = job.rollback(repository, version, executor).describe(repository.folder)
     now = described["settings"]
     for note in notes_on_options(before, now, Settings.stored(now).differences(Settings.stored(before))):
         say(f"Note: {note}")

@@ -1,4 +1,4 @@
-"""The commands that run on Spark. Each imports what it needs when it runs, which keeps `--help` quick."""
+"""The commands that run tasks. Each imports what it needs when it runs, which keeps `--help` quick."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -6,40 +6,43 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfidf_spark.cli.options import Call, OptionCommand, option_flags, spark_flags
+from tfidf_spark.cli.options import CliOptions, OptionCommand, job_flags, option_flags
 from tfidf_spark.cli.output import print_fields, print_json, reporting, say
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import option_flag
-from tfidf_spark.tuning import Tuning
+from tfidf_spark.work_sizes import WorkSizes
 
 if TYPE_CHECKING:
-    from tfidf_spark.spark.cluster import Cluster
+    from tfidf_spark.executors.interface import Executor
 
 output_flag = click.option("--output", "-o", required=True, metavar="DIR", help="Folder for the result.")
 top_flag = click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many to list.")
 
 
 @contextlib.contextmanager
-def _cluster(call: Call, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Cluster"]:
-    from tfidf_spark.spark.cluster import Cluster
-    from tfidf_spark.spark.jvm import Launch
-    from tfidf_spark.spark.session import stop_spark
+def _executor(options: CliOptions, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Executor"]:
+    from tfidf_spark.executors.choice import choose_executor
+    from tfidf_spark.executors.spark.session import Launch
 
-    launch = Launch(given["master"], call.conf, not given["verbose"], reads_tables or bool(call.options.get("table")))
-    with reporting(given["verbose"]) as progress:
-        try:
-            yield Cluster(launch, progress=progress)
-        finally:
-            stop_spark()
+    reads_tables = reads_tables or bool(options.settings.get("table"))
+    launch = Launch(given["master"], options.conf, reads_tables, owns_process=True, quiet=not given["verbose"])
+    with reporting(given["verbose"]) as progress, choose_executor(launch, None, given["cores"], progress) as executor:
+        yield executor
 
 
-def _report(summary: dict[str, Any], as_json: bool, fields: Mapping[str, Any] | None = None) -> None:
+def _report(summary: Mapping[str, Any], as_json: bool, fields: Mapping[str, Any] | None = None) -> None:
     for note in summary["notes"]:
         say(f"Note: {note}")
     if as_json:
         print_json(summary)
     else:
         print_fields(fields or {name.replace("_", " "): value for name, value in summary.items() if name != "notes"})
+
+
+def _flat(summary: Any) -> dict[str, Any]:
+    """A job's summary, with its counts beside its other fields."""
+    groups = (value if name == "counts" else {name: value} for name, value in vars(summary).items())
+    return {name: value for group in groups for name, value in group.items()}
 
 
 @click.command(cls=OptionCommand)
@@ -49,7 +52,7 @@ def _report(summary: dict[str, Any], as_json: bool, fields: Mapping[str, Any] | 
 @click.option("--full", is_flag=True, help="Read everything again.")
 @click.option("--purge", is_flag=True, help="Erase every trace of removed documents, and all older versions.")
 @click.option("--allow-shrink", is_flag=True, help="Accept the loss of more than half of the documents.")
-@spark_flags
+@job_flags
 def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_shrink: bool, **given: Any) -> None:
     """Build an index, or bring it up to date with the inputs.
 
@@ -57,13 +60,13 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
     `--norm none` means no norm. With --config, options missing from the file return to their defaults, but a frozen
     index stays frozen.
     """
-    call = Call.current()
-    from tfidf_spark.spark.build import build
-    from tfidf_spark.spark.update import Order
+    options = CliOptions.current()
+    from tfidf_spark.pipeline.build import build
+    from tfidf_spark.pipeline.request import BuildRequest
 
-    with _cluster(call, given, reads_tables=not inputs) as cluster:
-        order = Order(call.options, given["config"] is not None, full, purge, allow_shrink)
-        summary = build(inputs, output, order, cluster, Tuning())
+    with _executor(options, given, reads_tables=not inputs) as executor:
+        request = BuildRequest(inputs, output, options.settings, given["config"] is not None, full, purge, allow_shrink)
+        summary = build(request, executor, WorkSizes()).describe()
     megabytes, drift = summary["bytes_read"] / 1e6, summary["drift"]
     ids = ", ".join(f"{drift[f'ids_{kind}']:,} {kind}" for kind in ("added", "changed", "removed"))
     fields = {
@@ -87,16 +90,16 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
 @output_flag
 @click.option("--queries", is_flag=True, help="Write query vectors, whose dot product with a document's is its score.")
 @option_flags("input")
-@spark_flags
+@job_flags
 def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, **given: Any) -> None:
     """Write vectors for other documents, under the index's model."""
-    call = Call.current()
+    options = CliOptions.current()
+    from tfidf_spark.pipeline import transform as job
     from tfidf_spark.query.index import Index
-    from tfidf_spark.spark import transform as job
 
-    with _cluster(call, given) as cluster:
-        summary = job.transform(Index.open(index), inputs, output, call.options, queries, cluster, Tuning())
-    _report(summary, given["json"])
+    with _executor(options, given) as executor:
+        summary = job.transform(Index.open(index), inputs, output, options.settings, queries, executor, WorkSizes())
+    _report(_flat(summary), given["json"])
 
 
 @click.command(cls=OptionCommand)
@@ -104,15 +107,15 @@ def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, *
 @output_flag
 @top_flag
 @click.option("--by", metavar="COLUMN", help="List the terms that set each group of a kept column apart.")
-@spark_flags
+@job_flags
 def keywords(index: str, output: str, top: int, by: str | None, **given: Any) -> None:
     """Write the top terms of each document or group."""
+    from tfidf_spark.pipeline import keywords as job
     from tfidf_spark.query.index import Index
-    from tfidf_spark.spark import keywords as job
 
-    with _cluster(Call.current(), given) as cluster:
-        summary = job.keywords(Index.open(index), output, top, by, cluster, Tuning())
-    _report(summary, given["json"])
+    with _executor(CliOptions.current(), given) as executor:
+        summary = job.keywords(Index.open(index), output, top, by, executor, WorkSizes())
+    _report(_flat(summary), given["json"])
 
 
 @click.command(cls=OptionCommand)
@@ -123,30 +126,31 @@ def keywords(index: str, output: str, top: int, by: str | None, **given: Any) ->
 @top_flag
 @click.option("--min-score", type=float, default=0.0, help="Least cosine to list, from 0 to 1; higher is faster.")
 @option_flags("input")
-@spark_flags
+@job_flags
 def similar(
     index: str, more: tuple[str, ...], output: str, to: tuple[str, ...], top: int, min_score: float, **given: Any
 ) -> None:
     """Write the nearest documents by cosine, exactly."""
-    call = Call.current()
+    options = CliOptions.current()
     if not 0 <= min_score <= 1:
         raise UserError(f"--min-score must be from 0 to 1; got {min_score}.")
-    others = [*to, *more] if to or call.options.get("table") else None
-    if others is None and (more or call.options):
-        raise UserError(f"{more[0] if more else option_flag(next(iter(call.options)))} makes sense only with --to.")
+    others = [*to, *more] if to or options.settings.get("table") else None
+    if others is None and (more or options.settings):
+        raise UserError(f"{more[0] if more else option_flag(next(iter(options.settings)))} makes sense only with --to.")
+    from tfidf_spark.pipeline import similar as job
     from tfidf_spark.query.index import Index
-    from tfidf_spark.spark import similar as job
 
-    with _cluster(call, given) as cluster:
-        summary = job.similar(Index.open(index), output, others, call.options, top, min_score, cluster, Tuning())
-    _report(summary, given["json"])
+    with _executor(options, given) as executor:
+        summary = job.similar(
+            Index.open(index), output, others, options.settings, top, min_score, executor, WorkSizes()
+        )
+    _report(_flat(summary), given["json"])
 
 
 @click.command("warm-up")
 def warm_up() -> None:
-    """Compile the kernels and prepare the JVM now, so that later runs start sooner. Optional."""
+    """Compile the kernels now, so that the first run need not. Optional."""
     from tfidf_spark.cli import warm_up as job
 
-    archive = job.warm_up()
-    jvm = f"The JVM starts from {archive}." if archive else "This JVM cannot archive its classes."
-    say(f"The kernels are compiled. {jvm}")
+    job.warm_up()
+    say("The kernels are compiled.")

@@ -5,7 +5,9 @@ import io
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
+from types import FrameType
 from typing import NoReturn
 
 import click
@@ -15,32 +17,49 @@ from tfidf_spark.cli import jobs
 from tfidf_spark.cli.inspection import explain, info, report, rollback, search, verify
 from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
-from tfidf_spark.spark.unzipped import prefer_installed_pyspark
+from tfidf_spark.executors.environment import WORKER_ENVIRONMENT
 
 _JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up]
-_WITHOUT_SPARK = [info, explain, search, report, verify, rollback]
+_OTHERS = [info, explain, search, report, verify, rollback]
+_SECONDS_TO_CLEAN_UP = 10
 
 
 @click.group(
-    commands=_JOBS + _WITHOUT_SPARK, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    commands=_JOBS + _OTHERS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
 )
 @click.version_option(__version__)
 def commands() -> None:
-    """TF-IDF on Spark, with exactly scikit-learn's numbers."""
+    """TF-IDF on Spark or on one machine, with exactly scikit-learn's numbers."""
 
 
-def run(arguments: Sequence[str]) -> int:
+class _Interrupts:
+    """A scheduler's SIGTERM cleans up like Ctrl-C. More signals cannot disturb that, unless it takes too long."""
+
+    first: float | None = None
+
+    def __call__(self, number: int, frame: FrameType | None) -> None:
+        if self.first is None:
+            self.first = time.monotonic()
+            raise KeyboardInterrupt
+        if time.monotonic() - self.first > _SECONDS_TO_CLEAN_UP:
+            os._exit(1)
+
+
+def run(arguments: Sequence[str], interrupts: _Interrupts | None = None) -> int:
     """0: done. 2: the user's call or data is at fault. 1: anything else."""
     try:
         return commands.main(arguments, "tfidf-spark", standalone_mode=False) or 0
     except click.ClickException as error:
         error.show()
         return error.exit_code
-    except click.Abort:
-        say("Interrupted.")
-        return 1
-    except (TfidfError, OSError) as error:
-        if "--verbose" in arguments and not isinstance(error, UserError):
+    except (Exception, KeyboardInterrupt) as error:
+        # A library that is interrupted may raise any error in its place.
+        if isinstance(error, click.Abort | KeyboardInterrupt) or (interrupts and interrupts.first):
+            say("Interrupted.")
+            return 1
+        if not isinstance(error, UserError) and (
+            "--verbose" in arguments or not isinstance(error, TfidfError | OSError)
+        ):
             raise
         say(f"Error: {error}")
         return 2 if isinstance(error, UserError) else 1
@@ -48,12 +67,13 @@ def run(arguments: Sequence[str]) -> int:
 
 def main(command: str | None = None) -> NoReturn:
     """`command` is for the spark-submit scripts, each of which stands for one."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # a scheduler's stop cleans up like Ctrl-C
+    interrupts = _Interrupts()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupts)
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # we call no BLAS, and its idle threads spin at import
-    prefer_installed_pyspark()
+    os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
     gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
-    status = run([*([command] if command else []), *sys.argv[1:]])
+    status = run([*([command] if command else []), *sys.argv[1:]], interrupts)
     gc.freeze()
     sys.exit(status)

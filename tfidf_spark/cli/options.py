@@ -93,26 +93,29 @@ def _pairs(table: Any, prefix: str = "") -> list[str]:
 
 
 json_flag = click.option("--json", is_flag=True, help="Print one JSON value.")
-spark_flags = flags(
+job_flags = flags(
     click.option(
         "--config", metavar="FILE.toml", is_eager=True, callback=_load_config, help="Options from a file; a flag wins."
     ),
-    click.option("--master", metavar="URL", help="Spark master. Default: local mode on all cores."),
-    click.option("--conf", metavar="KEY=VALUE", multiple=True, help="Spark setting; repeatable."),
+    click.option(
+        "--cores", type=click.IntRange(1), metavar="N", help="Use at most N cores of this machine. Default: all."
+    ),
+    click.option("--master", metavar="URL", help="Run on Spark, with this master. Default: this machine, with no JVM."),
+    click.option("--conf", metavar="KEY=VALUE", multiple=True, help="Run on Spark, with this setting; repeatable."),
     click.option("--verbose", is_flag=True, help="Show Spark's log, and tracebacks."),
     json_flag,
 )
 
 
 @dataclass(frozen=True)
-class Call:
+class CliOptions:
     """What a command was given besides its own arguments."""
 
-    options: dict[str, Any] = field(default_factory=dict)  # only those that the user set
+    settings: dict[str, Any] = field(default_factory=dict)  # only those that the user set
     conf: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def current(cls) -> "Call":
+    def current(cls) -> "CliOptions":
         context = click.get_current_context()
         given = [name for name in OPTIONS if context.get_parameter_source(name) is ParameterSource.COMMANDLINE]
         options = context.meta.get("options", {}) | context.meta.get("unset", {})

@@ -53,14 +53,18 @@ def reporting(verbose: bool) -> Iterator[Progress]:
     log = logging.getLogger("tfidf_spark")
     log.addHandler(handler)
     log.setLevel(logging.INFO)
+    silence = logging.NullHandler()  # or py4j's first complaint would set up the root logger, and print its traceback
+    if not verbose:
+        logging.root.addHandler(silence)
     try:
         yield _Bar() if sys.stderr.isatty() and not verbose else Progress()
     finally:
         log.removeHandler(handler)
+        logging.root.removeHandler(silence)
 
 
 class _Bar(Progress):
-    shows_tasks = True
+    is_drawn = True
 
     def __init__(self) -> None:
         from rich import console, progress
@@ -87,9 +91,9 @@ class _Bar(Progress):
             if not self._display.tasks:
                 self._display.stop()
 
-    def tasks(self, done: int, total: int) -> None:
+    def reached(self, share: float) -> None:
         for task in self._display.task_ids[-1:]:
-            self._display.update(task, completed=done, total=total or None)
+            self._display.update(task, completed=share, total=1)
 
 
 def _finite(value: Any) -> Any:

@@ -1,37 +1,28 @@
-"""Pay once, at install time, for what would slow a first run: compiling kernels, and parsing the JVM's classes."""
+"""Pay once, at install time, for what would slow a first run: compiling the kernels."""
 
-import os
 import tempfile
 from pathlib import Path
 
-from tfidf_spark.api import build_index
-from tfidf_spark.core.group_sums import Adder, Groups
-from tfidf_spark.core.keywords import SortedTerms, distinctive
-from tfidf_spark.spark.jvm import Launch, class_archive
-from tfidf_spark.spark.session import spark_context
-from tfidf_spark.tuning import Tuning
+from tfidf_spark.executors.local import LocalExecutor
+from tfidf_spark.pipeline.build import build
+from tfidf_spark.pipeline.keywords import keywords
+from tfidf_spark.pipeline.request import BuildRequest
+from tfidf_spark.pipeline.similar import similar
+from tfidf_spark.query.index import Index
 from tfidf_spark.vectorizer import TfidfVectorizer
+from tfidf_spark.work_sizes import WorkSizes
 
 
-def warm_up() -> Path | None:
-    """Returns the class archive, if this JVM can make one."""
-    texts = [f"warm up {number}" for number in range(3000)]
+def warm_up() -> None:
+    texts = [f"warm up {number} 한글" for number in range(3000)]
     TfidfVectorizer(analyzer="char_wb", hash_features=8).fit_transform(texts)
-    TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\b\w+\b", stemmer="english").fit_transform(texts)
-    archive = class_archive()
-    archive.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=archive.parent) as folder:
-        recorded, corpus = Path(folder, "classes.jsa"), Path(folder, "corpus.txt")
-        context = spark_context(Launch(quiet=True, record_classes=recorded))
-        corpus.write_text("\n".join(texts))
-        index = build_index(corpus, Path(folder, "index"), tuning=Tuning(shard_bytes=20_000))
+    for pattern in (r"\b\w+\b", r"\w+(?:-\w+)*"):
+        TfidfVectorizer(ngram_range=(1, 2), token_pattern=pattern, stemmer="english").fit_transform(texts)
+    with tempfile.TemporaryDirectory() as folder, LocalExecutor() as executor:
+        corpus, sizes = Path(folder, "corpus.txt"), WorkSizes(shard_bytes=20_000)
+        corpus.write_text("\n".join(texts), "utf-8")
+        index = Index(build(BuildRequest(corpus, f"{folder}/index"), executor, sizes).version)
         index.search("warm")
-        everything = Adder(index.model.size).merged([Groups.of(index.model.transform(texts))])
-        distinctive(everything, everything, 1, SortedTerms.of(index.model))
-        jvm = context._gateway.proc
-        context.stop()
-        jvm.communicate()  # it ends when its input does
-        if not recorded.exists():
-            return None
-        os.replace(recorded, archive)
-    return archive
+        for by in (None, "id"):
+            keywords(index, f"{folder}/keywords", 1, by, executor, sizes)
+        similar(index, f"{folder}/similar", None, {}, 1, 0.9, executor, sizes)

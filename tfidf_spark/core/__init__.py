@@ -1,1 +1,1 @@
-"""Vocabulary, weighting and top-k: arrays in, arrays out."""
+"""The formulas: vocabulary, weighting and the model."""

@@ -15,15 +15,15 @@ import pyarrow.compute as pc
 from tfidf_spark.core.vocabulary import columns_of_hashed
 from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_document_frequency, weigh
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.csr import stack
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.spans import Spans, Tokens, decode, from_arrow, padded_buffers
+from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import Analyzer
 from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter
-from tfidf_spark.text.jit import Array
 from tfidf_spark.text.libraries import Libraries, installed_libraries
-from tfidf_spark.text.matrices import stack
-from tfidf_spark.text.spans import Spans, Tokens, decode, from_arrow, padded_buffers
-from tfidf_spark.text.term_table import TermTable
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,7 +121,7 @@ class Model:
             digest.update(f"{self.documents} {self.settings.smooth_idf}".encode() + self.vocabulary.df.tobytes())
         return digest.hexdigest()[:16]
 
-    def under(self, **options: Any) -> "Model":
+    def with_weighting(self, **options: Any) -> "Model":
         """The same vocabulary with other weighting options."""
         settings = replace(self.settings, **options)
         return replace(
@@ -156,7 +156,7 @@ class Model:
         """Counts by column of analyzed documents."""
         hashed = self.settings.hash_features
         columns = tokens.spans.data[: 4 * tokens.spans.size].view(np.int32) if hashed else self._find(tokens.spans)
-        counts: Counts = self._own.count_rows(columns, tokens.rows, self.size)
+        counts: Counts = self._own.count_rows(columns, tokens.indptr, self.size)
         return counts
 
     def count_texts(self, texts: Iterable[Spans]) -> Counts:

@@ -7,15 +7,15 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.core.sharding import deal, shard_of
 from tfidf_spark.errors import TfidfError, UserError
+from tfidf_spark.kernels.hashing import digests
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.sharding import partition_by_hash, shard_of
+from tfidf_spark.kernels.sorting import sort_order
+from tfidf_spark.kernels.spans import Spans, concatenated, from_arrow, from_strings, value_offsets
+from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, MAX_TERM_BYTES, MAX_TERMS, Settings, option_label
 from tfidf_spark.text.counting import Dictionary, TermCounter
-from tfidf_spark.text.hashing import digests
-from tfidf_spark.text.jit import Array
-from tfidf_spark.text.sorting import sort_order
-from tfidf_spark.text.spans import concatenated, from_arrow, from_strings, value_offsets
-from tfidf_spark.text.term_table import TermTable
 
 _PRUNE = "Prune the vocabulary with --min-df or --max-features, or use --hash-features."
 
@@ -28,23 +28,24 @@ class Survivors(NamedTuple):
     at_quota: bool  # more of its terms might be among the `max_features` best
 
 
-def merge(dictionaries: Iterable[Dictionary], shard: int = 0, shards: int = 1) -> Dictionary:
-    """Their sum, or just the part of it that `split` would deal to one shard."""
+def merge(dictionaries: Iterable[Dictionary]) -> Dictionary:
     counter = TermCounter()
     for dictionary in dictionaries:
-        members = slice(None) if shards == 1 else _members(dictionary, shard, shards)
-        counter.merge(*dictionary.entries(members))
+        counter.merge(*dictionary.entries())
     return counter.dictionary()
 
 
 def split(dictionary: Dictionary, shards: int) -> Iterator[tuple[int, Dictionary]]:
-    """Deal the terms out, so that a term always goes to the same shard."""
-    for shard, members in deal(digests(from_arrow(dictionary.terms)), shards):
+    """Share the terms out, so that a term always goes to the same shard."""
+    for shard, members in partition_by_hash(digests(from_arrow(dictionary.terms)), shards):
         yield shard, dictionary.take(members)
 
 
-def _members(dictionary: Dictionary, shard: int, shards: int) -> Array:
-    return np.flatnonzero(shard_of(digests(from_arrow(dictionary.terms)), shards) == shard)
+def entries_of_shard(dictionary: Dictionary, shard: int, shards: int) -> tuple[Spans, Array, Array]:
+    """Those that `split` would give to this shard, without a copy of their terms."""
+    if shards == 1:
+        return dictionary.entries()
+    return dictionary.entries(np.flatnonzero(shard_of(digests(from_arrow(dictionary.terms)), shards) == shard))
 
 
 def prune(shard: Dictionary, settings: Settings, documents: int, shards: int = 1) -> Survivors:

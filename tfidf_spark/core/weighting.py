@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.jit import LANES, Array, ahead, bit_length, count_bits, inlined, kernel, lanes_below, prefetch
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.counting import Counts
-from tfidf_spark.text.jit import LANES, Array, ahead, bit_length, count_bits, inlined, kernel, lanes_below, prefetch
 
 RAW, BINARY, SUBLINEAR, SATURATED = range(4)
 NO_NORM, L1, L2 = range(3)
@@ -19,23 +19,23 @@ _BATCH = 1024  # entries whose IDF is fetched into the cache together
 class Vectors(NamedTuple):
     """A CSR matrix whose columns ascend within each row."""
 
-    rows: Array
+    indptr: Array
     columns: Array
     weights: Array
 
     @property
     def documents(self) -> int:
-        return len(self.rows) - 1
+        return len(self.indptr) - 1
 
     def to_scipy(self, columns: int) -> Any:
         from scipy.sparse import csr_matrix
 
-        rows = self.rows.astype(np.int32) if len(self.columns) < 2**31 else self.rows
-        return csr_matrix((self.weights, self.columns, rows), (self.documents, columns), copy=False)
+        indptr = self.indptr.astype(np.int32) if len(self.columns) < 2**31 else self.indptr
+        return csr_matrix((self.weights, self.columns, indptr), (self.documents, columns), copy=False)
 
     def normalized(self) -> "Vectors":
         """With unit L2 norm."""
-        owners = np.repeat(np.arange(self.documents), np.diff(self.rows))
+        owners = np.repeat(np.arange(self.documents), np.diff(self.indptr))
         return self._replace(weights=self.weights / np.sqrt(np.bincount(owners, self.weights**2))[owners])
 
 
@@ -76,8 +76,8 @@ def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, o
     The result is the start of `out`, if that is given; it must have room for the terms that have a column.
     """
     entries = len(counts.terms)
-    out = out or Vectors(np.empty_like(counts.rows), np.empty(entries, np.int32), np.empty(entries))
-    scratch = np.empty((4, _longest_row(counts.rows) + min(entries, _BATCH) + LANES), np.int32)
+    out = out or Vectors(np.empty_like(counts.indptr), np.empty(entries, np.int32), np.empty(entries))
+    scratch = np.empty((4, _longest_row(counts.indptr) + min(entries, _BATCH) + LANES), np.int32)
     mapping = counts.terms[:0] if columns is None else columns
     arguments: tuple[Any, ...] = (*counts, mapping, idf, *formula, scratch, np.empty(257, np.int64), *out)
     written, finite = _weigh(*arguments)
@@ -86,14 +86,14 @@ def weigh(counts: Counts, columns: Array | None, idf: Array, formula: Formula, o
             "A document holds a term that no fitted document had, and without smoothing its IDF is infinite. "
             "Fit again with smooth_idf (--smooth-idf)."
         )
-    return Vectors(out.rows, out.columns[:written], out.weights[:written])
+    return Vectors(out.indptr, out.columns[:written], out.weights[:written])
 
 
 @kernel
-def _longest_row(rows: Array) -> int:
+def _longest_row(indptr: Array) -> int:
     longest = 0
-    for row in range(len(rows) - 1):
-        longest = max(longest, rows[row + 1] - rows[row])
+    for row in range(len(indptr) - 1):
+        longest = max(longest, indptr[row + 1] - indptr[row])
     return longest
 
 
@@ -144,12 +144,12 @@ def _radix_sort(
 
 @inlined
 def _to_columns(
-    rows: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
-    columns: Array, kept_counts: Array, kept_before: Array, out_rows: Array,
+    indptr: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
+    columns: Array, kept_counts: Array, kept_before: Array, out_indptr: Array,
 ) -> None:  # fmt: skip
-    """List the entries that have a column, and continue `out_rows`. One flat loop, so that cache misses overlap."""
-    first, kept = rows[0], 0
-    for i in range(rows[-1] - first):
+    """List the entries that have a column, and continue `out_indptr`. One flat loop, so that cache misses overlap."""
+    first, kept = indptr[0], 0
+    for i in range(indptr[-1] - first):
         column = terms[np.uint64(first + i)]
         if len(mapping):
             prefetch(mapping, ahead(terms, first + i))
@@ -159,8 +159,8 @@ def _to_columns(
         kept += column >= 0
         kept_before[i + 1] = kept
     kept_before[0] = 0
-    for row in range(1, len(rows)):
-        out_rows[row] = out_rows[0] + kept_before[np.uint64(rows[row] - first)]
+    for row in range(1, len(indptr)):
+        out_indptr[row] = out_indptr[0] + kept_before[np.uint64(indptr[row] - first)]
 
 
 @inlined
@@ -191,25 +191,27 @@ def _weigh_row(
 
 @kernel
 def _weigh(
-    rows: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
+    indptr: Array, terms: Array, counts: Array, mapping: Array, idf: Array,
     tf: int, norm: int, k1: float, b: float, average_length: float,
-    scratch: Array, digit_starts: Array, out_rows: Array, out_columns: Array, out_weights: Array,
+    scratch: Array, digit_starts: Array, out_indptr: Array, out_columns: Array, out_weights: Array,
 ) -> tuple[int, bool]:  # fmt: skip
     keys, values, sorted_counts, kept_before = scratch[0], scratch[1], scratch[2], scratch[3]
     first, finite, key_bits = 0, True, bit_length(len(idf))
-    out_rows[0] = 0
-    while first < len(rows) - 1:
+    out_indptr[0] = 0
+    while first < len(indptr) - 1:
         last = first + 1
-        while last < len(rows) - 1 and rows[last] - rows[first] < _BATCH:
+        while last < len(indptr) - 1 and indptr[last] - indptr[first] < _BATCH:
             last += 1
-        _to_columns(rows[first : last + 1], terms, counts, mapping, idf, keys, values, kept_before, out_rows[first:])
+        _to_columns(
+            indptr[first : last + 1], terms, counts, mapping, idf, keys, values, kept_before, out_indptr[first:]
+        )
         for row in range(first, last):
-            start, stop = out_rows[row] - out_rows[first], out_rows[row + 1] - out_rows[first]
-            columns, weights = out_columns[out_rows[row] :], out_weights[out_rows[row] :]
+            start, stop = out_indptr[row] - out_indptr[first], out_indptr[row + 1] - out_indptr[first]
+            columns, weights = out_columns[out_indptr[row] :], out_weights[out_indptr[row] :]
             if stop - start <= _SHORT_ROW:
                 _rank_sort(keys, values, start, stop, columns, sorted_counts)
             else:
                 _radix_sort(keys[start:stop], values[start:stop], key_bits, digit_starts, columns, sorted_counts)
             finite &= _weigh_row(columns, sorted_counts[: stop - start], idf, tf, norm, k1, b, average_length, weights)
         first = last
-    return out_rows[len(rows) - 1], finite
+    return out_indptr[len(indptr) - 1], finite

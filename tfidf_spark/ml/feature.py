@@ -15,18 +15,22 @@ from pyspark.ml.util import (
     MLWritable,
     MLWriter,
 )
+from pyspark.sql import DataFrame
 
 from tfidf_spark.core.model import Model as FittedModel
 from tfidf_spark.errors import UserError
+from tfidf_spark.executors.interface import Broadcast
+from tfidf_spark.executors.spark.executor import SparkExecutor
+from tfidf_spark.kernels.spans import decode
+from tfidf_spark.ml.frames import add_vectors, load_vocabulary, save_vocabulary
 from tfidf_spark.ml.params import Columns, ModelOptions
+from tfidf_spark.pipeline.fit import fit
 from tfidf_spark.query.index import Index
 from tfidf_spark.settings import MODEL_GROUPS, Settings
-from tfidf_spark.spark.cluster import Cluster, Shared
-from tfidf_spark.spark.frame_models import add_vectors, fit_frame, load_vocabulary, save_vocabulary
+from tfidf_spark.sources.spark_frames import SparkFrameSource
 from tfidf_spark.store import vocabulary_table
 from tfidf_spark.store.manifest import FORMAT_VERSION
 from tfidf_spark.text.libraries import require_libraries
-from tfidf_spark.text.spans import decode
 
 
 class Tfidf(Estimator["TfidfModel"], Columns, ModelOptions, DefaultParamsReadable["Tfidf"], DefaultParamsWritable):
@@ -36,8 +40,11 @@ class Tfidf(Estimator["TfidfModel"], Columns, ModelOptions, DefaultParamsReadabl
         super().__init__()
         self.setParams(**params)
 
-    def _fit(self, dataset: Any) -> "TfidfModel":
-        fitted = fit_frame(dataset, self.getInputCol(), self.settings())
+    def _fit(self, dataset: DataFrame) -> "TfidfModel":
+        reading = Settings(text_column=(self.getInputCol(),))
+        # With the text as the id too, no other column leaves the JVM.
+        source = SparkFrameSource(dataset, replace(reading, id_column=self.getInputCol()), "The DataFrame")
+        fitted = fit(source, reading, self.settings(), SparkExecutor(session=dataset.sparkSession))
         return TfidfModel(fitted, inputCol=self.getInputCol(), outputCol=self.getOutputCol())
 
 
@@ -47,7 +54,7 @@ class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
     def __init__(self, fitted: FittedModel, **params: Any) -> None:
         super().__init__()
         self.fitted = fitted
-        self._shared: dict[Any, Shared[FittedModel]] = {}  # by Spark context; copies of this model share it
+        self._shared: dict[Any, Broadcast[FittedModel]] = {}  # by Spark context; copies of this model share it
         self.setParams(**params)
 
     @classmethod
@@ -57,7 +64,7 @@ class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
 
     @classmethod
     def fromSklearn(cls, vectorizer: Any, **params: Any) -> "TfidfModel":
-        from tfidf_spark.core.sklearn_models import from_sklearn
+        from tfidf_spark.scikit_learn.models import from_sklearn
 
         return cls(from_sklearn(vectorizer), **params)
 
@@ -85,13 +92,13 @@ class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
         vars(copy).update(vars(self))
         return copy
 
-    def _transform(self, dataset: Any) -> Any:
+    def _transform(self, dataset: DataFrame) -> DataFrame:
         require_libraries(self.fitted.libraries)
-        cluster = Cluster(session=dataset.sparkSession)
-        if cluster.context not in self._shared:
-            self._shared[cluster.context] = cluster.share(self.fitted.for_weighing())
+        executor = SparkExecutor(session=dataset.sparkSession)
+        if executor.context not in self._shared:
+            self._shared[executor.context] = executor.lasting_broadcast(self.fitted.for_weighing())
         return add_vectors(
-            dataset, self.getInputCol(), self.getOutputCol(), self._shared[cluster.context], self.fitted.size
+            dataset, self.getInputCol(), self.getOutputCol(), self._shared[executor.context], self.fitted.size
         )
 
 

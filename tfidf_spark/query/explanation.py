@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import NO_NORM, Formula, weigh
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.csr import slice_rows, stack
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.counting import Counts
-from tfidf_spark.text.matrices import slice_rows, stack
 
 
 @dataclass(frozen=True)

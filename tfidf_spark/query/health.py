@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tfidf_spark.core.model import Model
+from tfidf_spark.kernels.arrays import offsets_of
+from tfidf_spark.kernels.jit import Array
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.arrays import offsets_of
-from tfidf_spark.text.jit import Array
 
 _LISTED = 20
 _MIN_DFS = (2, 3, 5, 10, 20, 50, 100)
@@ -54,9 +54,9 @@ def examine(version: Version, model: Model) -> Health:
         flags, row = survives[model.columns(segment.read_dictionary(version.folder).terms)], 0
         for counts in segment.read_blocks(version.folder):
             entries = flags[counts.terms]
-            tokens = np.diff(offsets_of(counts.counts * (entries > 0))[counts.rows])
+            tokens = np.diff(offsets_of(counts.counts * (entries > 0))[counts.indptr])
             lengths += np.bincount(np.frexp(tokens)[1], minlength=64)
-            left = np.bitwise_or.reduceat(np.append(entries, 0), counts.rows[:-1])[tokens > 0]
+            left = np.bitwise_or.reduceat(np.append(entries, 0), counts.indptr[:-1])[tokens > 0]
             emptied += np.array([np.count_nonzero(left & (1 << bit) == 0) for bit in range(len(removed))], np.int64)
             if len(examples) < _LISTED and not tokens.all():
                 empty = row + np.flatnonzero(tokens == 0)[: _LISTED - len(examples)]

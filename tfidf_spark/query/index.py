@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.kernels.spans import decode
 from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
@@ -24,7 +25,6 @@ from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.libraries import libraries_in, require_libraries
-from tfidf_spark.text.spans import decode
 
 
 class Index:
@@ -125,7 +125,7 @@ class Index:
 
     def to_sklearn(self) -> Any:
         """A fitted scikit-learn object that gives the same vectors."""
-        from tfidf_spark.core.sklearn_models import to_sklearn
+        from tfidf_spark.scikit_learn.models import to_sklearn
 
         return to_sklearn(self.model)
 

@@ -9,15 +9,15 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.postings import Searcher
-from tfidf_spark.core.top_k import Best, Ranking
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import arrow_column, offsets_of
+from tfidf_spark.kernels.csr import slice_rows
+from tfidf_spark.kernels.jit import Array, kernel
 from tfidf_spark.query.stored_postings import postings_of
+from tfidf_spark.ranking.postings import Searcher
+from tfidf_spark.ranking.top_k import Ranking, TopK
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.arrays import arrow_column, offsets_of
-from tfidf_spark.text.jit import Array, kernel
-from tfidf_spark.text.matrices import slice_rows
 
 Hit = dict[str, Any]
 
@@ -35,7 +35,7 @@ class Search:
                 f"Search holds the index in one process, up to {MAX_SEARCH_NONZEROS:,} nonzeros; this one has "
                 f"{nonzeros:,}. Use `similar --to`, or load the vectors into a search engine."
             )
-        self._model = model.under(**SCORINGS[scoring])
+        self._model = model.with_weighting(**SCORINGS[scoring])
         self._searcher = Searcher(postings_of(version, self._model, scoring))
         self._lock = threading.Lock()
 
@@ -47,7 +47,7 @@ class Search:
         return [hits for block in blocks for hits in self._hits(block, top, columns)]
 
     def _hits(self, queries: Vectors, top: int, columns: pa.Table) -> list[list[Hit]]:
-        best = Best.empty(queries.documents, top)
+        best = TopK.empty(queries.documents, top)
         with self._lock:
             self._searcher.search(queries, best)
         ranking = best.ranked()
@@ -65,9 +65,9 @@ class Search:
         if self._model.settings.hash_features:
             return [[] for _ in ranking.rows]
         postings, pairs = self._searcher.postings, (ranking.rows, ranking.numbers)
-        shared = np.empty(np.diff(queries.rows)[ranking.rows].sum(), np.int64)
+        shared = np.empty(np.diff(queries.indptr)[ranking.rows].sum(), np.int64)
         counts = np.zeros(len(ranking.rows), np.int64)
-        _shared_entries(queries.rows, queries.columns, postings.rows, postings.columns, *pairs, shared, counts)
+        _shared_entries(queries.indptr, queries.columns, postings.indptr, postings.columns, *pairs, shared, counts)
         edges, terms = offsets_of(counts).tolist(), self._model.terms(queries.columns)
         matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]
         return [matching[start:stop] for start, stop in pairwise(edges)]
@@ -75,14 +75,14 @@ class Search:
 
 @kernel
 def _shared_entries(
-    query_rows: Array, query_columns: Array, rows: Array, columns: Array, queries: Array, documents: Array,
+    query_indptr: Array, query_columns: Array, indptr: Array, columns: Array, queries: Array, documents: Array,
     shared: Array, counts: Array,
 ) -> None:  # fmt: skip
     """For each pair, list the query's entries whose column the document has too."""
     written = 0
     for pair in range(len(queries)):
-        place, end = rows[documents[pair]], rows[documents[pair] + 1]
-        for entry in range(query_rows[queries[pair]], query_rows[queries[pair] + 1]):
+        place, end = indptr[documents[pair]], indptr[documents[pair] + 1]
+        for entry in range(query_indptr[queries[pair]], query_indptr[queries[pair] + 1]):
             while place < end and columns[place] < query_columns[entry]:
                 place += 1
             if place < end and columns[place] == query_columns[entry]:

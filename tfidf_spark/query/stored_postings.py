@@ -6,16 +6,16 @@ import os
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.core.in_process import Block, weigh_blocks
+from tfidf_spark.core.blocks import Block, weigh_blocks
 from tfidf_spark.core.model import Model
-from tfidf_spark.core.postings import Postings, build_postings
 from tfidf_spark.errors import DamagedFileError
+from tfidf_spark.kernels.arrays import single_list
+from tfidf_spark.ranking.postings import Postings, build_postings
 from tfidf_spark.storage.locations import is_local
 from tfidf_spark.store import layout
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.arrays import single_list
 
 
 def postings_of(version: Version, model: Model, scoring: str) -> Postings:
@@ -26,6 +26,8 @@ def postings_of(version: Version, model: Model, scoring: str) -> Postings:
                 table = StoredFile(name, size, checksum).read_arrow(folder)
                 if table.column_names == list(Postings._fields):
                     return Postings(*(np.from_dlpack(column.chunk(0).flatten()) for column in table.columns))
+            with contextlib.suppress(OSError):  # damaged, or as another release wrote it
+                folder.delete([name])
     postings = build_postings(weigh_blocks(_blocks(version, model), model), model.size)
     if is_local(folder.location):
         with contextlib.suppress(OSError):

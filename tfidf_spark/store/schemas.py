@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.readers.values import JSON_FRACTION, JSON_WIDE_INTEGER, TAG, spelled, untagged
+from tfidf_spark.sources.values import JSON_FRACTION, JSON_WIDE_INTEGER, TAG, spelled, untagged
 from tfidf_spark.store.spark_types import readable
 
 _ALTERNATIVE = f"{TAG}type "

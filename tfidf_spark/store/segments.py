@@ -11,12 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import arrow_column, numpy_column, offsets_of, single_chunk, single_list
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
-from tfidf_spark.text.arrays import arrow_column, numpy_column, offsets_of, single_chunk, single_list
 from tfidf_spark.text.counting import Counts, Dictionary
-from tfidf_spark.text.jit import Array
-from tfidf_spark.text.spans import text_column
 
 # A row is a block of documents. Nearly all counts fit a byte; 255 stands for the next of `large_counts`.
 COUNTS_SCHEMA = pa.schema(
@@ -30,13 +30,16 @@ COUNTS_SCHEMA = pa.schema(
 _LARGE = 255
 
 
-class Piece(NamedTuple):
+class SourceRange(NamedTuple):
     """Consecutive records of one source in a segment."""
 
-    source: str  # the input file's name
+    source: str  # the name of the source's part
     rows: int
     numbered: bool  # the source has no ids
     first_row: int = 0  # in the source, from 0
+
+
+Piece = SourceRange  # as pickles of an Index from the first release name it
 
 
 class Rows(NamedTuple):
@@ -61,7 +64,7 @@ class Segment:
     counts: StoredFile
     dictionary: StoredFile
     rows: StoredFile
-    pieces: tuple[Piece, ...]
+    ranges: tuple[SourceRange, ...]
     schema: pa.Schema  # of the id and kept columns
     widened: bool  # some of its rows came in other types
     id_range: tuple[Any, Any] | None  # None if unknown
@@ -71,13 +74,16 @@ class Segment:
     text_bytes: int
     vectors: "VectorFile | None" = None
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"ranges" if name == "pieces" else name: value for name, value in state.items()})
+
     @property
     def files(self) -> list[StoredFile]:
         return [self.counts, self.dictionary, self.rows]
 
     @property
     def numbered(self) -> bool:
-        return self.pieces[0].numbered
+        return self.ranges[0].numbered
 
     def read_dictionary(self, folder: Folder) -> Dictionary:
         table = self.dictionary.read_arrow(folder)
@@ -96,12 +102,14 @@ class Segment:
         table = self.rows.read_arrow(folder)
         columns = pa.Table.from_struct_array(table["columns"])
         if self.numbered:  # made only now: a task that reads the middle of a file cannot know its row numbers
-            columns = columns.set_column(0, "id", _numbered_ids(self.pieces))
+            columns = columns.set_column(0, "id", _numbered_ids(self.ranges))
         return Rows(columns, numpy_column(table["digest"]), numpy_column(table["text_bytes"]))
 
     def to_json(self) -> str:
         schema = base64.b64encode(self.schema.serialize()).decode()
-        return json.dumps(asdict(replace(self, schema=None)) | {"schema": schema}, ensure_ascii=False)
+        values = asdict(replace(self, schema=None, ranges=())) | {"schema": schema, "pieces": self.ranges}
+        del values["ranges"]
+        return json.dumps(values, ensure_ascii=False)
 
     @classmethod
     def from_json(cls, text: str) -> "Segment":
@@ -109,7 +117,7 @@ class Segment:
         vectors = values["vectors"]
         parsed = {
             **{name: StoredFile(**values[name]) for name in ("counts", "dictionary", "rows")},
-            "pieces": tuple(Piece(*piece) for piece in values["pieces"]),
+            "ranges": tuple(SourceRange(*each) for each in values.pop("pieces")),
             "schema": pa.ipc.read_schema(pa.py_buffer(base64.b64decode(values["schema"]))),
             "id_range": values["id_range"] and tuple(values["id_range"]),
             "vectors": vectors and VectorFile(**vectors | {"file": StoredFile(**vectors["file"])}),
@@ -130,7 +138,7 @@ class VectorFile:
 
 def encode_block(counts: Counts) -> pa.RecordBatch:
     small = np.minimum(counts.counts, _LARGE).astype(np.uint8)
-    arrays = (np.diff(counts.rows).astype(np.int32), counts.terms, small, counts.counts[small == _LARGE])
+    arrays = (np.diff(counts.indptr).astype(np.int32), counts.terms, small, counts.counts[small == _LARGE])
     return pa.record_batch([single_list(array) for array in arrays], schema=COUNTS_SCHEMA)
 
 
@@ -140,17 +148,17 @@ def encode_dictionary(dictionary: Dictionary) -> pa.Table:
 
 
 def number_rows(segments: Iterable[Segment]) -> list[Segment]:
-    """The segments of a corpus, in order, with each piece's place in its source filled in."""
+    """The segments of a corpus, in order, with each range's place in its source filled in."""
     numbered, first_of_kind = [], dict[bool, str]()
     source, next_row = None, 0
     for segment in segments:
-        pieces = []
-        for piece in segment.pieces:
-            next_row = next_row if piece.source == source else 0
-            pieces.append(piece._replace(first_row=next_row))
-            source, next_row = piece.source, next_row + piece.rows
-            first_of_kind.setdefault(piece.numbered, piece.source)
-        numbered.append(replace(segment, pieces=tuple(pieces)))
+        ranges = []
+        for each in segment.ranges:
+            next_row = next_row if each.source == source else 0
+            ranges.append(each._replace(first_row=next_row))
+            source, next_row = each.source, next_row + each.rows
+            first_of_kind.setdefault(each.numbered, each.source)
+        numbered.append(replace(segment, ranges=tuple(ranges)))
     if len(first_of_kind) > 1:
         raise UserError(
             f"{first_of_kind[False]} has an id column, but {first_of_kind[True]} has none. "
@@ -159,10 +167,10 @@ def number_rows(segments: Iterable[Segment]) -> list[Segment]:
     return numbered
 
 
-def _numbered_ids(pieces: Sequence[Piece]) -> pa.Array:
-    lengths = [piece.rows for piece in pieces]
-    owners = np.repeat(np.arange(len(pieces)), lengths)
-    first_numbers = np.array([piece.first_row + 1 for piece in pieces])
+def _numbered_ids(ranges: Sequence[SourceRange]) -> pa.Array:
+    lengths = [each.rows for each in ranges]
+    owners = np.repeat(np.arange(len(ranges)), lengths)
+    first_numbers = np.array([each.first_row + 1 for each in ranges])
     rows = arrow_column(np.arange(len(owners)) + (first_numbers - offsets_of(lengths)[:-1])[owners])
-    sources = text_column(piece.source for piece in pieces).take(arrow_column(owners))
+    sources = text_column(each.source for each in ranges).take(arrow_column(owners))
     return pc.binary_join_element_wise(sources, rows.cast(pa.large_string()), text_column([":"])[0])

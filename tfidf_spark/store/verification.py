@@ -4,8 +4,8 @@ import math
 
 import pyarrow.parquet as pq
 
-from tfidf_spark.core.threads import on_threads
 from tfidf_spark.errors import DamagedFileError
+from tfidf_spark.kernels.threads import on_threads
 from tfidf_spark.store import current_link
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.repository import Repository

@@ -9,8 +9,9 @@ from typing import Any
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
-from tfidf_spark.readers.listing import InputFile
+from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.settings import Settings
+from tfidf_spark.sources.interface import Part
 from tfidf_spark.storage.interface import concurrently
 from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
@@ -19,7 +20,6 @@ from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.text.libraries import libraries_in
-from tfidf_spark.text.spans import text_column
 
 WORD_LISTS = ("stop_words", "vocabulary")
 
@@ -53,9 +53,9 @@ class Version:
         ]
 
     @cached_property
-    def input_files(self) -> list[InputFile]:
+    def parts(self) -> list[Part]:
         columns = self.side_file("inputs").read_parquet(self.folder).to_pydict()
-        return [InputFile(*values) for values in zip(*columns.values(), strict=True)]
+        return [Part(*values) for values in zip(*columns.values(), strict=True)]
 
     @cached_property
     def schema(self) -> pa.Schema:
@@ -74,9 +74,9 @@ class Version:
 
 
 def write_side_files(
-    workspace: Workspace, settings: Settings, segments: Sequence[Segment], inputs: Sequence[InputFile]
+    workspace: Workspace, settings: Settings, segments: Sequence[Segment], inputs: Sequence[Part]
 ) -> dict[str, StoredFile]:
-    listed = pa.table({field.name: [getattr(file, field.name) for file in inputs] for field in fields(InputFile)})
+    listed = pa.table({field.name: [getattr(file, field.name) for file in inputs] for field in fields(Part)})
     files = {
         "segments": write_segment_list(workspace, segments),
         "inputs": workspace.write_parquet(layout.INPUT_LIST, listed),

@@ -4,8 +4,8 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
+from tfidf_spark.kernels.arrays import arrow_column, numpy_column
 from tfidf_spark.settings import Settings
-from tfidf_spark.text.arrays import arrow_column, numpy_column
 from tfidf_spark.text.counting import Dictionary
 
 

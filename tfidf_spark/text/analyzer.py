@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from tfidf_spark.settings import Settings
+from tfidf_spark.kernels.hashing import hashed_columns
+from tfidf_spark.kernels.spans import Spans, Tokens, from_bytes, from_strings, tokens_from_lists
+from tfidf_spark.kernels.term_table import TermTable
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.folding import Folding, fold
-from tfidf_spark.text.hashing import hashed_columns
 from tfidf_spark.text.libraries import SEGMENTER_PACKAGES, Libraries, installed_libraries, require_libraries
 from tfidf_spark.text.memo import WordMemo
 from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
-from tfidf_spark.text.patterns import tokenizer
-from tfidf_spark.text.spans import Spans, Tokens, from_bytes, from_strings, tokens_from_lists
-from tfidf_spark.text.term_table import TermTable
+from tfidf_spark.text.patterns import as_runs, tokenizer
 
 _last = threading.local()
 
@@ -51,7 +51,7 @@ class Analyzer:
 
     def hashed(self, terms: Tokens) -> Tokens:
         if columns := self._settings.hash_features:
-            return Tokens(from_bytes(hashed_columns(terms.spans, columns)), terms.rows)
+            return Tokens(from_bytes(hashed_columns(terms.spans, columns)), terms.indptr)
         return terms
 
     def _words(self, documents: Spans) -> Tokens:
@@ -61,8 +61,14 @@ class Analyzer:
             # Folding comes second: stripping accents would take Hangul and kana apart before they were read.
             tokens = tokens_from_lists(map(segmenters.segmenter(settings.tokenizer), documents.to_strings()))
             folded = fold(tokens.spans, self._folding).documents
-            return Tokens(folded, tokens.rows).where(folded.ends > folded.starts)
+            return Tokens(folded, tokens.indptr).where(folded.ends > folded.starts)
         return self._find_words(fold(documents, self._folding))
+
+
+def calls_python(settings: Settings) -> bool:
+    """Whether a segmenter or `re` finds the words, and no kernel."""
+    by_re = settings.token_pattern != DEFAULT_TOKEN_PATTERN and not as_runs(settings.token_pattern)
+    return by_re or settings.tokenizer in SEGMENTER_PACKAGES
 
 
 def lasting_analyzer(settings: Settings, libraries: Libraries) -> Analyzer:

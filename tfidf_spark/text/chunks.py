@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.text.arrays import cut_rows, offsets_of
-from tfidf_spark.text.jit import Array
+from tfidf_spark.kernels.arrays import cut_rows, offsets_of
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.spans import Spans, from_arrow, from_strings, value_offsets
 from tfidf_spark.text.ngrams import USUAL_GROWTH, growth, units_in_ngrams
-from tfidf_spark.text.spans import Spans, from_arrow, from_strings, value_offsets
 
 # Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
 CHUNK_BYTES = 2**18

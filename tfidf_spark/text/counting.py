@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.text.arrays import grown
-from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
-from tfidf_spark.text.spans import Spans, Tokens, from_arrow
-from tfidf_spark.text.term_table import TermTable
+from tfidf_spark.kernels.arrays import grown
+from tfidf_spark.kernels.jit import Array, ahead, kernel, prefetch
+from tfidf_spark.kernels.spans import Spans, Tokens, from_arrow
+from tfidf_spark.kernels.term_table import TermTable
 
 _LAST_ENTRY, _DF, _TOTAL = range(3)
 
@@ -16,13 +16,13 @@ _LAST_ENTRY, _DF, _TOTAL = range(3)
 class Counts(NamedTuple):
     """A CSR matrix of raw counts. The terms of a row are distinct and in no order."""
 
-    rows: Array  # int64 offsets, from 0
+    indptr: Array  # int64 offsets, from 0
     terms: Array  # int32
     counts: Array  # int32
 
     @property
     def documents(self) -> int:
-        return len(self.rows) - 1
+        return len(self.indptr) - 1
 
 
 NO_COUNTS = Counts(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
@@ -51,25 +51,25 @@ class RowCounter:
         self.by_term = np.zeros((0, 3 if tallies else 1), np.int64)
         self._entries = 1  # above the zeros that stand for terms never seen
 
-    def __call__(self, numbers: Array, token_rows: Array, terms: int) -> Counts:
+    def __call__(self, numbers: Array, token_indptr: Array, terms: int) -> Counts:
         """Numbers run below `terms`; negative ones are left out."""
         self.by_term = grown(self.by_term, max(terms, 1))
-        out = Counts(np.zeros(len(token_rows), np.int64), np.empty_like(numbers), np.zeros_like(numbers))
+        out = Counts(np.zeros(len(token_indptr), np.int64), np.empty_like(numbers), np.zeros_like(numbers))
         # Entry numbers are reserved first, so that an interrupted call leaves none that the next would think its own.
         base, self._entries = self._entries, self._entries + len(numbers)
-        entries = _count_rows(numbers, token_rows, self.by_term, base, *out)
-        return Counts(out.rows, out.terms[:entries].copy(), out.counts[:entries].copy())
+        entries = _count_rows(numbers, token_indptr, self.by_term, base, *out)
+        return Counts(out.indptr, out.terms[:entries].copy(), out.counts[:entries].copy())
 
 
 @kernel
 def _count_rows(
-    numbers: Array, token_rows: Array, by_term: Array, base: int, rows: Array, terms: Array, counts: Array
+    numbers: Array, token_indptr: Array, by_term: Array, base: int, indptr: Array, terms: Array, counts: Array
 ) -> int:
     """Entries are numbered on from `base` across calls, so a term is new to a row if its last entry precedes it."""
     entries, width = 0, by_term.shape[1]
-    for row in range(len(token_rows) - 1):
+    for row in range(len(token_indptr) - 1):
         row_start = entries
-        for token in range(token_rows[row], token_rows[row + 1]):
+        for token in range(token_indptr[row], token_indptr[row + 1]):
             prefetch(by_term, width * max(ahead(numbers, token), 0))
             term = numbers[np.uint64(token)]
             if term >= 0:
@@ -83,7 +83,7 @@ def _count_rows(
                 terms[np.uint64(entries)] = term
                 counts[np.uint64(entry)] += 1
                 entries += new
-        rows[row + 1] = entries
+        indptr[row + 1] = entries
     return entries
 
 
@@ -96,7 +96,7 @@ class TermCounter:
 
     def count(self, tokens: Tokens) -> Counts:
         numbers = self.table.add(tokens.spans)
-        return self._rows(numbers, tokens.rows, self.table.size)
+        return self._rows(numbers, tokens.indptr, self.table.size)
 
     def adopt(self, counts: Counts, terms: Spans) -> Counts:
         """Take in counts that were made under other numbers. Only the terms that they use enter the dictionary."""
@@ -104,7 +104,7 @@ class TermCounter:
         total = np.bincount(counts.terms, counts.counts, terms.size).astype(np.int64)
         numbers, used = np.zeros(terms.size, np.int32), df > 0
         numbers[used] = self.merge(terms.take(used), df[used], total[used])
-        return Counts(counts.rows, numbers[counts.terms], counts.counts)
+        return Counts(counts.indptr, numbers[counts.terms], counts.counts)
 
     def merge(self, terms: Spans, df: Array, total: Array) -> Array:
         """Add another dictionary to this one. Returns the numbers that its terms have here."""

@@ -13,8 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.text.jit import Array, inlined, kernel, load8, store8, trailing_zeros
-from tfidf_spark.text.spans import PADDING, Spans, from_strings
+from tfidf_spark.kernels.jit import Array, inlined, kernel, load8, store8, trailing_zeros
+from tfidf_spark.kernels.spans import PADDING, Spans, from_strings
 from tfidf_spark.text.utf8 import decode
 
 WORD, SPACE = 1, 2

@@ -4,10 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from tfidf_spark.text.arrays import grown
-from tfidf_spark.text.jit import Array, ahead, kernel, prefetch
-from tfidf_spark.text.spans import PADDING, Spans, Tokens
-from tfidf_spark.text.term_table import TermTable
+from tfidf_spark.kernels.arrays import grown
+from tfidf_spark.kernels.jit import Array, ahead, kernel, prefetch
+from tfidf_spark.kernels.spans import PADDING, Spans, Tokens
+from tfidf_spark.kernels.term_table import TermTable
 
 _MOST_WORDS = 2_000_000
 
@@ -34,7 +34,7 @@ class WordMemo:
         _place_tokens(numbers, self._first_token, firsts, places)
         starts, ends = np.empty(places[-1], np.int64), np.empty(places[-1], np.int64)
         _list_tokens(firsts, places, self._offsets, starts, ends)
-        return Tokens(Spans(self._data, starts, ends), places[words.rows])
+        return Tokens(Spans(self._data, starts, ends), places[words.indptr])
 
     def _forget(self) -> None:
         self._words = TermTable()
@@ -47,7 +47,7 @@ class WordMemo:
         data, offsets = new.spans.packed()
         tokens = self._first_token[known]
         used = self._offsets[tokens]
-        self._first_token = _written(self._first_token, known, new.rows + tokens)
+        self._first_token = _written(self._first_token, known, new.indptr + tokens)
         self._offsets = _written(self._offsets, tokens, offsets + used)
         self._data = _written(self._data, used, data)
 

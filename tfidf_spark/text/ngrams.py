@@ -3,11 +3,11 @@
 import numpy as np
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import offsets_of
+from tfidf_spark.kernels.jit import Array, kernel
+from tfidf_spark.kernels.spans import PADDING, Spans, Tokens
 from tfidf_spark.settings import option_label
-from tfidf_spark.text.arrays import offsets_of
 from tfidf_spark.text.folding import SPACE, Folded
-from tfidf_spark.text.jit import Array, kernel
-from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.utf8 import width
 from tfidf_spark.text.words import split_on_space
 
@@ -35,25 +35,25 @@ def units_in_ngrams(lengths: Array, ngram_range: tuple[int, int]) -> Array:
 
 def word_ngrams(tokens: Tokens, ngram_range: tuple[int, int]) -> Tokens:
     data, offsets = tokens.spans.packed(gap=1)
-    return _ngrams(Tokens(Spans(data, offsets[:-1], offsets[1:] - 1), tokens.rows), ngram_range)
+    return _ngrams(Tokens(Spans(data, offsets[:-1], offsets[1:] - 1), tokens.indptr), ngram_range)
 
 
 def char_ngrams(folded: Folded, ngram_range: tuple[int, int]) -> Tokens:
     """N-grams of each document, after every run of two or more white spaces became one space."""
     data = np.empty_like(folded.documents.data)
-    edges, rows = np.zeros(len(data), np.int64), np.zeros(folded.documents.size + 1, np.int64)
-    _list_characters(*folded.documents, folded.classes, False, data, edges, rows)
-    return _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), rows), ngram_range)
+    edges, indptr = np.zeros(len(data), np.int64), np.zeros(folded.documents.size + 1, np.int64)
+    _list_characters(*folded.documents, folded.classes, False, data, edges, indptr)
+    return _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), indptr), ngram_range)
 
 
 def char_wb_ngrams(folded: Folded, ngram_range: tuple[int, int]) -> Tokens:
     """N-grams of each word with a space on both sides. A word too short for any counts once, whole."""
     words = split_on_space(folded)
     data = np.empty(len(folded.classes) + words.spans.size + PADDING, np.uint8)
-    edges, rows = np.zeros(len(data), np.int64), np.zeros(words.spans.size + 1, np.int64)
-    _list_characters(*words.spans, folded.classes, True, data, edges, rows)
-    grams = _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), rows), ngram_range, words.rows)
-    return Tokens(grams.spans, grams.rows[words.rows])
+    edges, indptr = np.zeros(len(data), np.int64), np.zeros(words.spans.size + 1, np.int64)
+    _list_characters(*words.spans, folded.classes, True, data, edges, indptr)
+    grams = _ngrams(Tokens(Spans(data, edges[:-1], edges[1:]), indptr), ngram_range, words.indptr)
+    return Tokens(grams.spans, grams.indptr[words.indptr])
 
 
 def _ngrams(units: Tokens, ngram_range: tuple[int, int], documents: Array | None = None) -> Tokens:
@@ -62,18 +62,18 @@ def _ngrams(units: Tokens, ngram_range: tuple[int, int], documents: Array | None
     shortest, longest = (min(max(length, 1), 2**31) for length in ngram_range)
     if growth(ngram_range) > USUAL_GROWTH:
         _refuse_excess(units, ngram_range, documents)
-    lengths = np.diff(units.rows)
+    lengths = np.diff(units.indptr)
     sizes = np.maximum(np.minimum(lengths, longest) - shortest + 1, 0)
     grams = sizes * (lengths - shortest + 1) - sizes * (sizes - 1) // 2
-    rows = offsets_of(np.maximum(grams, 1) if keep_short else grams)
-    starts, ends = np.empty(rows[-1], np.int64), np.empty(rows[-1], np.int64)
-    _list_ngrams(units.spans.starts, units.spans.ends, units.rows, shortest, longest, keep_short, starts, ends)
-    return Tokens(Spans(units.spans.data, starts, ends), rows)
+    indptr = offsets_of(np.maximum(grams, 1) if keep_short else grams)
+    starts, ends = np.empty(indptr[-1], np.int64), np.empty(indptr[-1], np.int64)
+    _list_ngrams(units.spans.starts, units.spans.ends, units.indptr, shortest, longest, keep_short, starts, ends)
+    return Tokens(Spans(units.spans.data, starts, ends), indptr)
 
 
 def _refuse_excess(units: Tokens, ngram_range: tuple[int, int], documents: Array | None) -> None:
-    lengths = np.diff(units.rows)
-    sizes = np.diff(offsets_of((units.spans.ends - units.spans.starts)[: units.rows[-1]])[units.rows])
+    lengths = np.diff(units.indptr)
+    sizes = np.diff(offsets_of((units.spans.ends - units.spans.starts)[: units.indptr[-1]])[units.indptr])
     grown = units_in_ngrams(lengths, ngram_range) * sizes / np.maximum(lengths, 1)
     if documents is not None:
         sizes, grown = (np.diff(np.append(0, np.cumsum(of_words))[documents]) for of_words in (sizes, grown))

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tfidf_spark.kernels.jit import Array, kernel, load8
+from tfidf_spark.kernels.spans import Spans, Tokens, tokens_from_lists
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN
 from tfidf_spark.text.folding import WORD, Folded
-from tfidf_spark.text.jit import Array, kernel, load8
 from tfidf_spark.text.memo import WordMemo
-from tfidf_spark.text.spans import Spans, Tokens, tokens_from_lists
 from tfidf_spark.text.utf8 import decode
 from tfidf_spark.text.words import runs, split_on_space, words
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from tfidf_spark.text.jit import inlined
+from tfidf_spark.kernels.jit import inlined
 
 
 @inlined

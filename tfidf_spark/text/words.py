@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from tfidf_spark.kernels.jit import Array, bytes_above, kernel, trailing_zeros
+from tfidf_spark.kernels.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.folding import SPACE, WORD, Folded
-from tfidf_spark.text.jit import Array, bytes_above, kernel, trailing_zeros
-from tfidf_spark.text.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.utf8 import width
 
 
@@ -25,9 +25,9 @@ def runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
     edges = np.empty(len(inside), np.uint32)
     count = _list_edges(inside, edges) // 2
     starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)
-    rows = np.zeros(documents.size + 1, np.int64)
-    kept = _pair_edges(documents.data, documents.ends, edges[: 2 * count], keep_single, starts, ends, rows)
-    return Tokens(Spans(documents.data, starts[:kept], ends[:kept]), rows)
+    indptr = np.zeros(documents.size + 1, np.int64)
+    kept = _pair_edges(documents.data, documents.ends, edges[: 2 * count], keep_single, starts, ends, indptr)
+    return Tokens(Spans(documents.data, starts[:kept], ends[:kept]), indptr)
 
 
 @kernel
@@ -47,7 +47,7 @@ def _list_edges(inside: Array, edges: Array) -> int:
 
 @kernel
 def _pair_edges(
-    data: Array, document_ends: Array, edges: Array, keep_single: bool, starts: Array, ends: Array, rows: Array
+    data: Array, document_ends: Array, edges: Array, keep_single: bool, starts: Array, ends: Array, indptr: Array
 ) -> int:
     kept = edge = 0
     for row in range(len(document_ends)):
@@ -57,5 +57,5 @@ def _pair_edges(
             starts[np.uint64(kept)], ends[np.uint64(kept)] = start, end
             kept += int(keep_single | (np.int64(end) - np.int64(start) > width(data[start])))
             edge += 2
-        rows[row + 1] = kept
+        indptr[row + 1] = kept
     return kept

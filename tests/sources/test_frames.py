@@ -1,0 +1,60 @@
+"""Tables in memory."""
+
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+
+from tests.support import TINY, assert_equals_sklearn, made_up_texts
+from tfidf_spark import UserError, build_index
+
+TEXTS = [*made_up_texts(600), None]
+COLUMNS = {
+    "id": list(range(601)),
+    "review": [{"body": text} for text in TEXTS],
+    "Label": ["a", "b", None] * 200 + ["a"],
+}
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        lambda: pd.DataFrame(COLUMNS | {"unused": [object()] * 601}).astype({"Label": "category"}),
+        lambda: pd.DataFrame(COLUMNS).set_index("id"),
+        lambda: pl.DataFrame(COLUMNS).with_columns(
+            pl.col("Label").cast(pl.Categorical), unused=pl.Series([object()] * 601)
+        ),
+        lambda: pl.LazyFrame(COLUMNS),
+        lambda: pa.concat_tables([pa.table(COLUMNS)[:7], pa.table(COLUMNS)[7:7], pa.table(COLUMNS)[7:]]),
+        lambda: pa.table(COLUMNS).to_reader(100),
+    ],
+)
+def test_pandas_polars_and_arrow(executor, tmp_path, frame):
+    index = build_index(frame(), tmp_path / "index", text_column="review.body", keep="label", work_sizes=TINY)
+    assert_equals_sklearn(index, TEXTS)
+    assert index.columns.to_pydict() == {"id": COLUMNS["id"], "label": COLUMNS["Label"]}
+
+
+@pytest.mark.parametrize("kind", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_rows_are_numbered_and_a_frame_is_read_every_time(tmp_path, kind):
+    index = build_index(kind({"text": TEXTS}), tmp_path / "index", work_sizes=TINY, token_pattern=r"\w+(?:-\w+)*")
+    assert index.ids == [f"dataframe:{row + 1}" for row in range(601)]
+    updated = build_index(kind({"text": ["edited", *TEXTS[1:]]}), tmp_path / "index")
+    assert updated.info["drift"]["ids_changed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("frame", "message"),
+    [
+        (pd.DataFrame({"body": ["aa"]}), "no column 'text'. Its columns are: 'body'"),
+        (pl.DataFrame({"body": ["aa"]}), "no column 'text'. Its columns are: 'body'"),
+        (pd.DataFrame({"text": [1]}), "not text"),
+        (pd.DataFrame({"text": ["aa", 1]}), "one type"),
+        (pd.DataFrame({"text": ["a\ud800"]}, dtype=object), "surrogate"),
+        (pa.table({"text": pa.array([], pa.string())}), "no documents"),
+        (pd.Series(["aa"]), "Series"),
+    ],
+)
+def test_mistakes_are_named(tmp_path, frame, message):
+    with pytest.raises(UserError, match=message):
+        build_index(frame, tmp_path / "index")

@@ -1,0 +1,1 @@
+"""Spark as an executor: its session, its JVM, and the way of our errors through it."""

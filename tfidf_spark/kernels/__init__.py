@@ -1,0 +1,1 @@
+"""Compiled loops and array helpers that know nothing of TF-IDF."""

@@ -1,0 +1,56 @@
+"""What a run has to tell its owner besides the figures."""
+
+from typing import Any
+
+from tfidf_spark.pipeline.commit import Outcome
+from tfidf_spark.pipeline.count import Counted
+from tfidf_spark.pipeline.reuse import ReusePlan
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings, notes_on_options
+from tfidf_spark.sources.interface import Source
+from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.version import settings_for_manifest
+from tfidf_spark.text.scripts import tokenizer_advice
+
+
+def notes_on_input(source: Source[Any], settings: Settings, counted: Counted | None = None) -> list[str]:
+    notes = []
+    if source.left_out:
+        examples = ", ".join(source.left_out[:3]) + (", ..." if len(source.left_out) > 3 else "")
+        notes.append(f"Files left out, as not of the input's format: {len(source.left_out):,} ({examples}).")
+    if counted:
+        notes += [f"{what}: {count:,}." for what, count in counted.remarks.items()]
+        is_default = settings.analyzer == "word" and settings.token_pattern == DEFAULT_TOKEN_PATTERN
+        if is_default and not settings.tokenizer and (advice := tokenizer_advice(counted.scripts)):
+            notes.append(advice)
+    return notes
+
+
+def notes_on_update(reuse: ReusePlan, outcome: Outcome, manifest: Manifest) -> list[str]:
+    notes, counts = [], manifest.counts
+    if counts["repeated_ids"]:
+        examples = (shard.repeated_example for shard in outcome.compared)
+        example = next((f", such as {id}" for id in examples if id), "")
+        notes.append(f"Rows that repeat an earlier id: {counts['repeated_ids']:,}{example}. All are kept.")
+    if not reuse.base:
+        return notes
+    before, now = settings_for_manifest(reuse.base.settings), manifest.settings
+    notes += notes_on_options(before, now, reuse.changed_options)
+    if manifest.drift["model_changed"]:
+        effect = (
+            "The columns stay as they were."
+            if reuse.settings.freeze
+            else "Columns and weights may differ; --freeze keeps them."
+        )
+        notes.append(f"The model changed: model_id was {reuse.base.manifest.model_id}. {effect}")
+    if reuse.settings.freeze:
+        share = counts["unknown_tokens"] / max(counts["tokens"], 1)
+        notes.append(f"The model is frozen; {share:.1%} of the tokens are outside its vocabulary.")
+    if outcome.segments[0].numbered:
+        notes.append(
+            "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."
+        )
+    if not manifest.drift["changes_complete"]:
+        lost = "could not be made against the last version, which is damaged or has ids of another type"
+        cause = "omits the purged ids" if outcome.has_baseline else lost
+        notes.append(f"The changes table {cause}, so a downstream copy needs a full sync.")
+    return notes

@@ -1,0 +1,62 @@
+"""The broadcast and weigh steps: the model goes to every task, and each writes the vectors of its segments."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+
+from tfidf_spark.core.model import Model
+from tfidf_spark.kernels.sharding import in_groups
+from tfidf_spark.pipeline.job import Job
+from tfidf_spark.progress import task_reached
+from tfidf_spark.store import layout
+from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.schemas import conform, output_schema
+from tfidf_spark.store.segments import Segment, VectorFile
+from tfidf_spark.store.vectors import vector_writer
+
+_in_the_index = partial(layout.table_part, layout.VECTORS)
+
+
+def weigh(
+    job: Job,
+    segments: Sequence[Segment],
+    model: Model,
+    name: Callable[[int], str] = _in_the_index,
+    queries: bool = False,
+) -> list[Segment]:
+    """A segment that has vectors keeps them. `name` gives the file of each other one."""
+    workspace, schema = job.workspace, output_schema(segment.schema for segment in segments)
+    todo = [(name(number), segment) for number, segment in enumerate(segments) if not segment.vectors]
+    if not todo:
+        return list(segments)
+    with job.executor.progress.step("weigh"), job.executor.broadcast(model.for_weighing()) as sent:
+
+        def task(group: list[tuple[str, Segment]]) -> list[VectorFile]:
+            return [weigh_segment(segment, sent.value, schema, workspace, file, queries) for file, segment in group]
+
+        groups = in_groups(todo, lambda item: item[1].entries + 1, job.sizes.block_entries // 8)
+        written = (file for files in job.map_writing(task, groups) for file in files)
+    return [segment if segment.vectors else replace(segment, vectors=next(written)) for segment in segments]
+
+
+def weigh_segment(
+    segment: Segment, model: Model, schema: pa.Schema, workspace: Workspace, name: str, queries: bool = False
+) -> VectorFile:
+    """Every attempt writes the same bytes under the same name, so it does not matter which one lands last."""
+    folder, dictionary = workspace.folder, segment.read_dictionary(workspace.folder)
+    columns, carried = model.columns(dictionary.terms), conform(segment.read_rows(folder).columns, schema)
+    written: list[StoredFile] = []
+    row = nonzeros = empty = 0
+    with vector_writer(workspace, name, schema, model.size, written) as write:
+        for counts in segment.read_blocks(folder):
+            task_reached(row / segment.documents)
+            vectors = model.weigh(counts, columns, queries)
+            write(carried.slice(row, counts.documents), vectors)
+            row += counts.documents
+            nonzeros += len(vectors.columns)
+            empty += int(np.count_nonzero(np.diff(vectors.indptr) == 0))
+    tokens, known_tokens = int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum())
+    return VectorFile(written[0], nonzeros, empty, tokens, known_tokens)

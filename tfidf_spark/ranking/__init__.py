@@ -1,0 +1,1 @@
+"""Postings, top-k and group sums: vectors in, rankings out."""

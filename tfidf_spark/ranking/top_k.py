@@ -1,0 +1,167 @@
+"""The k best of a row: higher scores first, and among equal scores the lower number."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.kernels.jit import Array, count_bits, inlined, kernel, words_below
+
+SCORE_SCALE = 1e12
+_SHORT_ROW = 160  # up to here, comparing all pairs beats a heap
+
+
+class TopK(NamedTuple):
+    """For each row, a heap with the worst entry first. Empty places have the number -1 and the score -inf."""
+
+    scores: Array
+    numbers: Array
+
+    @classmethod
+    def empty(cls, rows: int, k: int) -> "TopK":
+        return cls(np.full((rows, k), -np.inf), np.full((rows, k), -1, np.int64))
+
+    def ranked(self) -> "Ranking":
+        """They are no heaps afterwards."""
+        ranking = Ranking.empty(int(np.count_nonzero(self.numbers >= 0)))
+        _rank(*self, *ranking)
+        return ranking
+
+
+class Ranking(NamedTuple):
+    """One entry for each filled place, by row and then by rank."""
+
+    rows: Array
+    ranks: Array  # from 1
+    numbers: Array
+    scores: Array
+
+    @classmethod
+    def empty(cls, size: int) -> "Ranking":
+        return cls(np.empty(size, np.int64), np.empty(size, np.int32), np.empty(size, np.int64), np.empty(size))
+
+
+@inlined
+def rounded(score: float) -> float:
+    """To 12 decimals, so that scores tie which differ only by rounding errors."""
+    return float(np.rint(score * SCORE_SCALE) / SCORE_SCALE)
+
+
+@inlined
+def _worse(score: float, number: int, other_score: float, other_number: int) -> bool:
+    return score < other_score or (score == other_score and number > other_number)
+
+
+@inlined
+def offer(scores: Array, numbers: Array, score: float, number: int) -> None:
+    """Put an entry into one row's heap, if it beats the worst."""
+    if _worse(scores[0], numbers[0], score, number):
+        _replace_worst(scores, numbers, score, number)
+
+
+@inlined
+def _replace_worst(scores: Array, numbers: Array, score: float, number: int) -> None:
+    place = 0
+    while 2 * place + 1 < len(scores):
+        child = 2 * place + 1
+        if child + 1 < len(scores) and _worse(scores[child + 1], numbers[child + 1], scores[child], numbers[child]):
+            child += 1
+        if not _worse(scores[child], numbers[child], score, number):
+            break
+        scores[place], numbers[place] = scores[child], numbers[child]
+        place = child
+    scores[place], numbers[place] = score, number
+
+
+@inlined
+def _sort_heap(scores: Array, numbers: Array) -> None:
+    """Best first, and empty places last."""
+    for last in range(len(scores) - 1, 0, -1):
+        worst_score, worst_number = scores[0], numbers[0]
+        _replace_worst(scores[:last], numbers[:last], scores[last], numbers[last])
+        scores[last], numbers[last] = worst_score, worst_number
+
+
+@inlined
+def _list_places(
+    row: int, scores: Array, numbers: Array, count: int, end: int,
+    out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
+) -> int:  # fmt: skip
+    """Append a row's first entries to a ranking. Returns its new end."""
+    for place in range(count):
+        if numbers[place] >= 0:
+            out_rows[end], out_ranks[end] = row, place + 1
+            out_numbers[end], out_scores[end] = numbers[place], scores[place]
+            end += 1
+    return end
+
+
+@kernel
+def _rank(
+    scores: Array, numbers: Array, out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array
+) -> None:
+    end, k = 0, scores.shape[1]
+    for row in range(len(scores)):
+        _sort_heap(scores[row], numbers[row])
+        end = _list_places(row, scores[row], numbers[row], k, end, out_rows, out_ranks, out_numbers, out_scores)
+
+
+def heaviest(vectors: Vectors, k: int, tie_order: Array) -> Ranking:
+    """The k largest weights of each row. The numbers are the `tie_order` of their columns."""
+    lengths = np.diff(vectors.indptr)
+    k = min(k, int(lengths.max(initial=0)))
+    ranking, size = Ranking.empty(int(np.minimum(lengths, k).sum())), max(k, _SHORT_ROW) + 8
+    scratch = np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    _heaviest(*vectors, vectors.weights.view(np.int64), k, tie_order, *scratch, *ranking)
+    return ranking
+
+
+@inlined
+def _order_short_row(
+    columns: Array, weights: Array, bits: Array, tie_order: Array,
+    keys: Array, ties: Array, scores: Array, numbers: Array,
+) -> None:  # fmt: skip
+    """An entry belongs at the count of heavier ones, after the earlier ones of its weight."""
+    length = len(columns)
+    for i in range(length):
+        keys[i], ties[i] = np.uint64(bits[i]) ^ np.uint64(~bits[i] >> 63) >> np.uint64(1), 0  # the heavier, the lower
+    for lane in range(8):
+        keys[length + lane] = np.uint64(2**64 - 1)
+    for i in range(length):
+        heavier = block = 0
+        while block < length:
+            heavier += count_bits(words_below(keys, block, np.int64(keys[i])))
+            block += 8
+        place, number = heavier + ties[heavier], tie_order[np.uint64(columns[i])]
+        ties[heavier] += 1
+        while (place > heavier) & (numbers[max(place - 1, 0)] > number):  # only if columns are not in tie order
+            scores[place], numbers[place] = scores[place - 1], numbers[place - 1]
+            place -= 1
+        scores[place], numbers[place] = weights[i], number
+
+
+@inlined
+def _order_best(columns: Array, weights: Array, tie_order: Array, scores: Array, numbers: Array) -> None:
+    """As many as there are `scores`, through a heap."""
+    for place in range(len(scores)):
+        scores[place], numbers[place] = -np.inf, -1
+    for i in range(len(columns)):
+        if weights[i] >= scores[0]:
+            offer(scores, numbers, weights[i], tie_order[columns[i]])
+    _sort_heap(scores, numbers)
+
+
+@kernel
+def _heaviest(
+    indptr: Array, columns: Array, weights: Array, bits: Array, k: int, tie_order: Array,
+    keys: Array, ties: Array, scores: Array, numbers: Array,
+    out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
+) -> None:  # fmt: skip
+    end = 0
+    for row in range(len(indptr) - 1):
+        own, count = slice(indptr[row], indptr[row + 1]), min(k, indptr[row + 1] - indptr[row])
+        if indptr[row + 1] - indptr[row] <= _SHORT_ROW:
+            _order_short_row(columns[own], weights[own], bits[own], tie_order, keys, ties, scores, numbers)
+        else:
+            _order_best(columns[own], weights[own], tie_order, scores[:count], numbers[:count])
+        end = _list_places(row, scores, numbers, count, end, out_rows, out_ranks, out_numbers, out_scores)

@@ -1,1 +1,0 @@
-"""Files to Arrow batches of documents."""

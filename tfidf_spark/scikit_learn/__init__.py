@@ -1,0 +1,1 @@
+"""What it takes to stand in for scikit-learn, and to exchange models with it."""

@@ -1,0 +1,122 @@
+"""Which columns a reader must find, and how the user's names match a file's."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
+
+BATCH_BYTES = 2**21
+BATCH_ROWS = 2**15
+_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
+
+Columns = dict[str, pa.Array]  # by the name that the user gave
+
+
+@dataclass(frozen=True)
+class ColumnSelection:
+    """What to read from one source. Readers count in `remarks` what the summary should mention."""
+
+    settings: Settings
+    source: str
+    partition: Mapping[str, str | None] = field(default_factory=dict)
+    remarks: Counter[str] = field(default_factory=Counter)
+
+    @property
+    def id_column(self) -> str:
+        return self.settings.id_column or "id"
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.settings.text_column, self.id_column, *self.settings.keep]))
+
+    def required(self) -> dict[str, str]:
+        """The columns that the source itself must have, each with the flag that asked for it."""
+        flags = dict.fromkeys(self.settings.keep, "--keep") | dict.fromkeys(self.settings.text_column, "--text-column")
+        if self.settings.id_column:
+            flags.setdefault(self.settings.id_column, "--id-column")
+        return {name: flag for name, flag in flags.items() if self.match(name, list(self.partition)) is None}
+
+    def match(self, name: str, available: Sequence[str]) -> int | None:
+        """The position of the column with this name or, failing that, this name in another case or spacing."""
+        matches = [position for position, column in enumerate(available) if column == name]
+        matches = matches or [position for position, column in enumerate(available) if loose(column) == loose(name)]
+        if len(matches) > 1:
+            spellings = listed(available[position] for position in matches)
+            raise UserError(f"{self.source} has more than one column named {name!r}: {spellings}. Rename all but one.")
+        return matches[0] if matches else None
+
+    def resolve(self, available: Sequence[str], hint: str = "") -> dict[str, int]:
+        """The position of each wanted column that is there."""
+        found = {name: position for name in self.names if (position := self.match(name, available)) is not None}
+        self.require(found, available, hint)
+        return found
+
+    def require(self, found: Collection[str], available: Iterable[str], hint: str = "") -> None:
+        for name, flag in self.required().items():
+            if name not in found:
+                raise UserError(
+                    f"{self.source} has no column {name!r}. Its columns are: {listed(available)}. "
+                    f"Choose one with {flag}.{hint}"
+                )
+
+    def not_text(self, name: str, kind: object, available: Iterable[str]) -> UserError:
+        return UserError(
+            f"The column {name!r} of {self.source} holds {kind}, not text. Its columns are: {listed(available)}. "
+            "Choose one with --text-column."
+        )
+
+
+@lru_cache(4096)
+def loose(name: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", name).strip("\ufeff").casefold().split())
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [f"{name[:60]!r}" for name in names]
+    return ", ".join(shown[:50]) + (", ..." if len(shown) > 50 else "") or "none"
+
+
+def strings(values: Sequence[str | None]) -> pa.Array:
+    try:
+        return pa.array(values, pa.large_string())
+    except UnicodeEncodeError:  # half of a surrogate pair, from an escape; the check of all text will name its row
+        encoded = [value and value.encode("utf-8", "surrogatepass") for value in values]
+        return pa.array(encoded, pa.large_binary()).view(pa.large_string())
+
+
+def too_large(place: str) -> UserError:
+    return UserError(f"{place} is past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for one document. Split it up.")
+
+
+def select_fields(schema: pa.Schema, selection: ColumnSelection) -> dict[str, tuple[str, ...]]:
+    """The path, through nested structs, to each wanted column."""
+    fields = list(_fields(schema, ()))
+    available = [".".join(path) for path, _ in fields]
+    found = selection.resolve(available)
+    for name in set(selection.settings.text_column) & found.keys():
+        kind = fields[found[name]][1]
+        if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+            raise selection.not_text(name, kind, available)
+    return {name: fields[position][0] for name, position in found.items()}
+
+
+def _fields(
+    parent: pa.Schema | pa.StructType, prefix: tuple[str, ...]
+) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+    for child in parent:
+        yield (*prefix, child.name), child.type
+        if pa.types.is_struct(child.type):
+            yield from _fields(child.type, (*prefix, child.name))
+
+
+def field_at(batch: pa.RecordBatch, path: tuple[str, ...]) -> pa.Array:
+    column = batch.column(path[0])
+    for name in path[1:]:
+        column = column.flatten()[column.type.get_field_index(name)]  # unlike field(), this keeps the parent's nulls
+    return column

@@ -1,0 +1,110 @@
+"""Any source's columns as checked batches of documents."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+from tfidf_spark.sources.columns import Columns, ColumnSelection, strings, too_large
+from tfidf_spark.sources.values import to_plain_type, whole_numbers
+
+
+class Documents(NamedTuple):
+    texts: pa.LargeStringArray  # valid UTF-8; may hold nulls
+    ids: pa.Array | None  # None if the source has none
+    kept: dict[str, pa.Array]
+
+    @property
+    def types(self) -> list[pa.DataType | None]:
+        return [None if column is None else column.type for column in (self.ids, *self.kept.values())]
+
+    def slice(self, start: int, stop: int) -> "Documents":
+        kept = {name: column[start:stop] for name, column in self.kept.items()}
+        return Documents(self.texts[start:stop], None if self.ids is None else self.ids[start:stop], kept)
+
+
+def concatenate(batches: Sequence[Documents]) -> Documents:
+    """Of batches with the same types."""
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    return Documents(
+        pa.concat_arrays([batch.texts for batch in batches]),
+        None if first.ids is None else pa.concat_arrays([batch.ids for batch in batches]),
+        {name: pa.concat_arrays([batch.kept[name] for batch in batches]) for name in first.kept},
+    )
+
+
+def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[int], str]) -> Documents:
+    """`place` describes a row of this batch, for an error."""
+    rows = len(next(iter(columns.values())))
+    for name in (
+        *selection.settings.text_column,
+        *selection.settings.keep,
+        *filter(None, [selection.settings.id_column]),
+    ):
+        if name not in columns and (position := selection.match(name, list(selection.partition))) is not None:
+            columns[name] = pa.repeat(pa.scalar(list(selection.partition.values())[position], pa.large_string()), rows)
+    texts = [checked_text(columns[name], place) for name in selection.settings.text_column]
+    ids = _ids(columns[selection.id_column], selection, place) if selection.id_column in columns else None
+    kept = {name: _plain(columns[name], name, selection, place) for name in selection.settings.keep}
+    return Documents(texts[0] if len(texts) == 1 else checked_text(_joined(texts), place), ids, kept)
+
+
+def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
+    """The kernels check nothing, so no text reaches them but through here."""
+    if column.type != pa.large_string():
+        column = to_plain_type(column).cast(pa.large_binary()).view(pa.large_string())
+    if column.get_total_buffer_size() > MAX_DOCUMENT_BYTES:
+        row = pc.index(pc.greater(pc.binary_length(column), MAX_DOCUMENT_BYTES), True).as_py()
+        if row >= 0:
+            raise too_large(place(row))
+    if not _is_valid(column):
+        row = next(row for row in range(len(column)) if not _is_valid(column.slice(row, 1)))
+        raise UserError(f"{place(row)} is not valid UTF-8: it has stray bytes, or half of a surrogate pair. Mend it.")
+    return column
+
+
+def _is_valid(column: pa.Array) -> bool:
+    try:
+        column.validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True
+
+
+def _joined(texts: list[pa.Array]) -> pa.Array:
+    """The texts that are not null, with a space between them."""
+    joined, space = texts[0], pa.scalar(" ", pa.large_string())
+    for text in texts[1:]:
+        joined = pc.coalesce(pc.binary_join_element_wise(joined, text, space), joined, text)
+    return joined
+
+
+def _ids(column: pa.Array, selection: ColumnSelection, place: Callable[[int], str]) -> pa.Array:
+    ids = _plain(column, selection.id_column, selection, place)
+    if pa.types.is_nested(ids.type):
+        raise UserError(f"The ids of {selection.source} are {ids.type}. Choose a plain column with --id-column.")
+    try:
+        return whole_numbers(ids) if pa.types.is_floating(ids.type) else ids
+    except pa.ArrowInvalid as error:
+        raise UserError(
+            f"The ids of {selection.source} are not exact: {error}. Write them as text or integers (pandas: Int64)."
+        ) from None
+
+
+def _plain(column: pa.Array, name: str, selection: ColumnSelection, place: Callable[[int], str]) -> pa.Array:
+    """The same values in a type that does not depend on how the file was written."""
+    if column.type == pa.uuid():  # Spark has no such type, and people know an id by its text
+        return strings([value and str(value) for value in column.to_pylist()])
+    try:
+        column = to_plain_type(column)
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise UserError(
+            f"The column {name!r} of {selection.source} cannot be written in a type that Spark reads: {error}. "
+            "Convert it, or leave it out."
+        ) from None
+    return checked_text(column, place) if column.type in (pa.string(), pa.large_string()) else column

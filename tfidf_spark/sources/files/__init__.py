@@ -1,0 +1,1 @@
+"""Files as a source: which ones to read, and a reader for each format."""

@@ -1,0 +1,122 @@
+"""Arrow's parsers, for blocks of text so regular that they cannot read them otherwise than Python's do.
+
+They are several times faster, but lenient: Arrow lets an unclosed quote swallow rows, and reads a misspelled field
+as null. Each function returns None at any doubt, and the caller then parses with Python, which can say what is wrong.
+"""
+
+import json
+import re
+import uuid
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import pyarrow.json
+
+from tfidf_spark.kernels.arrays import single_chunk
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.spans import text_column
+from tfidf_spark.sources.columns import Columns
+from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, tagged
+
+QUOTE, LINE_FEED, _CARRIAGE_RETURN = b'"\n\r'
+
+
+def quotes_enclose_fields(data: Array, opening: Array, closing: Array, delimiter: str) -> bool:
+    """Whether each quote stands at a field's edge or is doubled. Then counting them tells what lies inside a field."""
+    neighbors = np.concatenate([data[opening - 1], data[closing + 1]])
+    return delimiter.isascii() and bool(np.isin(neighbors, list(f'{delimiter}"\r\n'.encode())).all())
+
+
+def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tuple[pa.Table, int, str] | None:
+    """The complete records at the start of the text, how many lines they take, and the rest of the text."""
+    encoded = f"\n{text}".encode()
+    data = np.frombuffer(encoded, np.uint8)
+    marks = np.flatnonzero(data == QUOTE) if quotes else np.zeros(0, int)
+    line_ends = np.flatnonzero(data == LINE_FEED)
+    lines = int(np.flatnonzero(np.searchsorted(marks, line_ends) % 2 == 0)[-1])
+    end = int(line_ends[lines]) + 1
+    marks = marks[marks < end]
+    if not (lines and text[0] != "\ufeff" and quotes_enclose_fields(data, marks[::2], marks[1::2], delimiter)):
+        return None
+    names = [str(position) for position in range(len(header))]
+    try:
+        table = pyarrow.csv.read_csv(
+            pa.py_buffer(encoded)[1:end],
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=end, column_names=names),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter,
+                quote_char='"' if quotes else False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+            ),
+            pyarrow.csv.ConvertOptions(check_utf8=False, column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        return None
+    first = table.column(0)  # blank rows and repeated headers show here
+    odd = pc.or_(pc.utf8_is_space(first), pc.is_in(first, pa.array(["", header[0]], pa.large_string())))
+    if pc.any(odd).as_py():
+        return None
+    returns = np.flatnonzero(data[:end] == _CARRIAGE_RETURN)
+    return table, lines + int(np.count_nonzero(data[returns + 1] != LINE_FEED)), encoded[end:].decode()
+
+
+def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
+    """The schema's fields, if every line has them all, with these types. A field of the null type must be absent."""
+    table = _read_json(text, _for_arrow(schema))
+    if table is None or len(table) != text.count("\n") + (text[-1] != "\n"):
+        return None
+    return _complete(table.columns, schema, text)
+
+
+def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
+    """Likewise, if the text is whole elements of an array, each followed by a comma."""
+    # A last record that no file can hold shows that the text did not close our array.
+    end = pa.field(uuid.uuid4().hex, pa.bool_())
+    wrapper = pa.schema({"all": pa.list_(pa.struct([*_for_arrow(schema), end]))})
+    table = _read_json(f'{{"all":[{text}{{"{end.name}":true}}]}}', wrapper)
+    records = table[0][0].values if table is not None and len(table) == 1 else None
+    if not records or not records.flatten()[-1][-1].is_valid:
+        return None
+    return _complete(records[:-1].flatten()[:-1], schema, text)
+
+
+def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
+    encoded = text.encode()
+    try:
+        return pyarrow.json.read_json(
+            pa.BufferReader(encoded),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(encoded) + 1),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
+        )
+    except pa.ArrowInvalid:
+        return None
+
+
+def _for_arrow(schema: pa.Schema) -> pa.Schema:
+    return pa.schema([field.with_type(pa.float64()) if field.type == JSON_FRACTION else field for field in schema])
+
+
+def _complete(arrays: list[pa.Array], schema: pa.Schema, text: str) -> Columns | None:
+    columns = {}
+    for field, array in zip(schema, map(single_chunk, arrays), strict=True):
+        if field.type != pa.null():
+            if array.null_count:
+                return None
+            columns[field.name] = _as_written(array, field.name, text) if field.type == JSON_FRACTION else array
+    return None if any(column is None for column in columns.values()) else columns
+
+
+def _as_written(numbers: pa.Array, name: str, text: str) -> pa.Array | None:
+    """Arrow forgets the spelling. If the key occurs just once for each record, the text after it is that spelling."""
+    keys = sorted({re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (False, True)})
+    found = re.findall(rf"(?:{'|'.join(keys)})\s*:\s*(-?\d[-+.\deE]*)", text)
+    values = np.from_dlpack(numbers)
+    if len(found) != len(numbers) or "-0" in found or (np.abs(values) > EXACT_IN_DOUBLE).any():
+        return None
+    written = text_column(found)
+    return (
+        tagged(written, JSON_FRACTION) if np.array_equal(np.from_dlpack(written.cast(pa.float64())), values) else None
+    )

@@ -1,0 +1,108 @@
+"""Files, folders and globs as a source."""
+
+import logging
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.settings import Settings
+from tfidf_spark.sources.columns import Columns, ColumnSelection
+from tfidf_spark.sources.documents import Documents, to_documents
+from tfidf_spark.sources.files.delimited import read_delimited
+from tfidf_spark.sources.files.delimited_cuts import ScannedRange, cuts_of, needs_quote_scan, scan_quotes
+from tfidf_spark.sources.files.json_records import read_json
+from tfidf_spark.sources.files.listing import InputFile, list_inputs
+from tfidf_spark.sources.files.parquet import read_parquet, rows_before
+from tfidf_spark.sources.files.plain_text import read_lines, read_whole_file
+from tfidf_spark.sources.files.splits import FileSplit, can_split, lines_before
+from tfidf_spark.sources.interface import NextCut, RunTasks, Source, Split
+
+log = logging.getLogger(__name__)
+
+_READERS: dict[str, Callable[[FileSplit, ColumnSelection], Iterator[Columns]]] = {
+    "parquet": read_parquet,
+    "csv": read_delimited,
+    "tsv": read_delimited,
+    "jsonl": read_json,
+    "json": read_json,
+    "lines": read_lines,
+    "files": read_whole_file,
+}
+
+
+class FileSource(Source[InputFile]):
+    def __init__(self, locations: list[str], format: str | None, excluded: Sequence[str] = ()) -> None:
+        listing = list_inputs(locations, format, excluded)
+        super().__init__(locations, listing.files, listing.left_out)
+
+    @staticmethod
+    def read(split: FileSplit, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
+        file = split.part
+        selection = ColumnSelection(settings, file.location, file.partition, remarks)
+        rows = 0
+        try:
+            for columns in _READERS[file.format](split, selection):
+                documents = to_documents(columns, selection, partial(_place, split, rows))
+                rows += len(documents.texts)
+                if len(documents.texts):
+                    yield documents
+        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, UserError) as error:
+            _check_unchanged(file)
+            if isinstance(error, UserError) or _is_transient(error):
+                raise
+            cause = str(error).strip().partition("\n")[0]
+            raise UserError(
+                f"Cannot read {file.location} as {file.format}: {cause} Replace the file, or give --format."
+            ) from None
+        _check_unchanged(file)
+
+    def find_cuts(
+        self, parts: list[InputFile], settings: Settings, task_bytes: int, run: RunTasks
+    ) -> NextCut[InputFile]:
+        large = [file for file in parts if file.size > 1.5 * task_bytes and needs_quote_scan(file, settings.encoding)]
+        size, range_bytes = 2 * task_bytes, task_bytes // 32 + 1
+        splits = [Split(file, at, min(at + size, file.size)) for file in large for at in range(0, file.size, size)]
+        scanned: dict[InputFile, list[ScannedRange]] = defaultdict(list)
+        for split, ranges in zip(
+            splits, run(lambda split: scan_quotes(split, settings, range_bytes), splits), strict=True
+        ):
+            scanned[split.part] += ranges
+        cuts = {file: cuts_of(scanned[file]) for file in large}
+        for file in (file for file in large if not cuts[file]):
+            log.info("One task reads all of %r: its quotes do not show where records end.", file.name)
+
+        def next_cut(file: InputFile, position: int) -> int:
+            if can_split(file, settings.encoding):
+                return position
+            places = cuts.get(file, [])
+            return places[bisect_left(places, position)] if places and position <= places[-1] else file.size
+
+        return next_cut
+
+
+def _place(split: FileSplit, rows_read: int, row: int) -> str:
+    before = rows_before(split) if split.part.format == "parquet" else lines_before(split)
+    return f"{split.part.location}, record {before + rows_read + row + 1}"
+
+
+def _is_transient(error: Exception) -> bool:
+    """Arrow reports damage as an OSError without a number. One with a number may pass when Spark tries again."""
+    return isinstance(error, ConnectionError | TimeoutError) or (
+        isinstance(error, OSError) and bool(error.errno) and not isinstance(error, PermissionError)
+    )
+
+
+def _check_unchanged(file: InputFile) -> None:
+    try:
+        now = file.storage.stat(file.location)
+    except FileNotFoundError:
+        raise UserError(
+            f"{file.location} was listed, but a task cannot see it. Either it was removed during the run, or the "
+            "executors do not share the driver's disk: then put the input on shared storage."
+        ) from None
+    if not now or now.fingerprint != file.fingerprint:
+        raise UserError(f"{file.location} changed while it was being read. Run again when it is complete.")

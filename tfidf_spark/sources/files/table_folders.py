@@ -1,0 +1,62 @@
+"""Refuse files that belong to a table with a log. Only the log knows which files and rows are live."""
+
+import contextlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.sources.files.formats import format_by_name
+from tfidf_spark.storage.interface import FileInfo
+from tfidf_spark.storage.locations import is_local, storage_of
+from tfidf_spark.storage.object_store import canonical
+
+_EXPORT = "Write its live rows to a file and index that: pyarrow.parquet.write_table({}, 'live.parquet')."
+_CONNECTOR = "On a Spark with the table's connector, give its name with --table."
+# By the entry that marks a table's folder: what the table is, and what to do.
+_TABLES = {
+    "_delta_log": (
+        "a Delta table",
+        f"{_EXPORT.format('pyarrow.table(deltalake.DeltaTable({table!r}).scan())')} {_CONNECTOR}",
+    ),
+    "metadata": (
+        "an Iceberg table",
+        f"{_EXPORT.format('catalog.load_table(NAME).scan().to_arrow()')} The catalog is PyIceberg's. {_CONNECTOR}",
+    ),
+    ".hoodie": ("a Hudi table", _CONNECTOR),
+    "schema/schema-0": ("a Paimon table", _CONNECTOR),
+    "_spark_metadata": ("a Spark stream's sink", "Let Spark read it by its log: --table '{format}.`{table}`'."),
+}
+_MARK = re.compile(rf"/(?=({'|'.join(map(re.escape, _TABLES))})(/|$))")
+_ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
+_SPARK_FORMATS = {"json": "json", "csv": "csv", "lines": "text"}
+
+
+def refuse_table_files(files: Iterable[FileInfo], roots: Iterable[str], listed: Sequence[FileInfo]) -> None:
+    """`listed` is all that was seen below the `roots`. On a store, that spares requests for every folder there."""
+    suspects = {folder for root in roots for folder in _folder_and_parents(canonical(root))}
+    for location in (info.real_location for info in listed if not is_local(info.location)):
+        suspects.update(location[: mark.start()] for mark in _MARK.finditer(location))
+    parents = {info.real_location.rpartition("/")[0]: info.location for info in files}
+    examples = {folder: location for parent, location in parents.items() for folder in _folder_and_parents(parent)}
+    for folder, location in examples.items():
+        if (is_local(folder) or folder in suspects) and (mark := _mark_of(folder)):
+            kind, remedy = _TABLES[mark]
+            remedy = remedy.format(table=folder, format=_SPARK_FORMATS.get(format_by_name(location) or "", "parquet"))
+            raise UserError(f"{location} lies in {folder}, {kind}, whose files also hold dead rows. {remedy}")
+
+
+def _folder_and_parents(folder: str) -> Iterator[str]:
+    while folder and not folder.endswith("/"):
+        yield folder
+        folder = folder.rpartition("/")[0]
+
+
+def _mark_of(folder: str) -> str | None:
+    storage = storage_of(folder)
+    for mark in _TABLES:
+        with contextlib.suppress(PermissionError, NotADirectoryError):  # a folder above the input may be closed to us
+            if storage.exists(f"{folder}/{mark}") and (
+                mark != "metadata" or any(map(_ICEBERG_METADATA.fullmatch, storage.children(f"{folder}/{mark}")))
+            ):
+                return mark
+    return None

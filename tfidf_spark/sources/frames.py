@@ -1,0 +1,101 @@
+"""A table in memory as a source: pandas, Polars or Arrow."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import cut_rows
+from tfidf_spark.kernels.spans import value_offsets
+from tfidf_spark.settings import Settings
+from tfidf_spark.sources.columns import BATCH_BYTES, ColumnSelection, field_at, loose, select_fields
+from tfidf_spark.sources.documents import Documents, to_documents
+from tfidf_spark.sources.interface import Part, Source, Split
+from tfidf_spark.sources.values import to_plain_type
+
+NAME = "dataframe"
+
+
+@dataclass(frozen=True)
+class FramePart(Part):
+    """Consecutive rows. The columns have the names that the user gave."""
+
+    batch: pa.RecordBatch = field(compare=False)
+
+    @classmethod
+    def of(cls, batch: pa.RecordBatch, name: str, size: int = 0) -> "FramePart":
+        return cls(name, size, "", name, "arrow", batch)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A slice would be pickled with the whole of its buffers.
+        columns = [pa.concat_arrays([to_plain_type(column)]) for column in self.batch.columns]
+        return FramePart, (*self.identity, pa.RecordBatch.from_arrays(columns, self.batch.schema.names))
+
+
+class FrameSource(Source[FramePart]):
+    """Nothing tells whether a frame has changed, so it is always read in full."""
+
+    @classmethod
+    def of(cls, frame: Any, settings: Settings, part_bytes: int) -> "FrameSource":
+        selection = ColumnSelection(settings, f"The {NAME}")
+        table = _to_arrow(frame, selection)
+        paths, parts = select_fields(table.schema, selection), []
+        for whole in filter(len, table.to_batches()):
+            batch = pa.RecordBatch.from_arrays([field_at(whole, path) for path in paths.values()], list(paths))
+            row_bytes = batch.nbytes / len(batch) + 8
+            rows = math.ceil(part_bytes / row_bytes)
+            slices = (batch.slice(start, rows) for start in range(0, len(batch), rows))
+            parts += [FramePart.of(each, NAME, int(len(each) * row_bytes)) for each in slices]
+        return cls([NAME], parts)
+
+    @staticmethod
+    def read(split: Split[FramePart], settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
+        batch, selection = split.part.batch, ColumnSelection(settings, split.part.name)
+        columns = dict(zip(batch.schema.names, batch.columns, strict=True))
+        documents = to_documents(columns, selection, lambda _: f"A row of {selection.source}")
+        for start, stop in cut_rows(value_offsets(documents.texts), BATCH_BYTES):
+            yield documents.slice(start, stop)
+
+
+def is_frame(given: Any) -> bool:
+    return hasattr(type(given), "__arrow_c_stream__") or type(given).__name__ == "LazyFrame"
+
+
+def _to_arrow(frame: Any, selection: ColumnSelection) -> pa.Table:
+    """Columns that we do not use may hold what Arrow cannot, so they are dropped first."""
+    library = type(frame).__module__.partition(".")[0]
+    wanted = {loose(start) for name in selection.names for start in (name, name.partition(".")[0])}
+    try:
+        if hasattr(frame, "reset_index") and hasattr(frame, "columns"):
+            return _from_pandas(frame, wanted, selection)
+        if library == "polars" and hasattr(frame, "lazy"):
+            names = frame.collect_schema().names()
+            return pa.table(frame.lazy().select(_used(names, wanted, selection)).collect().to_arrow())
+        return pa.table(frame)
+    except (pa.ArrowException, OverflowError, UnicodeError) as error:
+        cause = " ".join(map(str, error.args))
+        raise UserError(
+            f"Cannot read the {type(frame).__name__}: {cause}. Give a table in which each column has one type."
+        ) from None
+
+
+def _from_pandas(frame: Any, wanted: set[str], selection: ColumnSelection) -> pa.Table:
+    levels = {name: frame.index.get_level_values(name) for name in frame.index.names if name not in (None, *frame)}
+    columns = [(str(name), column) for name, column in (*levels.items(), *frame.items())]
+    used = _used([name for name, _ in columns], wanted, selection)
+    chosen = [(name, column) for name, column in columns if name in used]
+    return pa.Table.from_arrays(
+        [pa.array(column, from_pandas=True) for _, column in chosen], [name for name, _ in chosen]
+    )
+
+
+def _used(names: list[str], wanted: set[str], selection: ColumnSelection) -> list[str]:
+    parents = {loose(name) for name in names}
+    selection.require(
+        [name for name in selection.names if {loose(name), loose(name.partition(".")[0])} & parents], names
+    )
+    return [name for name in names if loose(name) in wanted]

@@ -1,1 +1,0 @@
-"""The session, and the distribution of each step over it."""

@@ -1,0 +1,16 @@
+"""Sizes of the units of work. They change speed and memory, never a result."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class WorkSizes:
+    task_bytes: int = 64 * 2**20  # of input for one task, at most
+    least_task_bytes: int = 2**20
+    least_process_bytes: int = 2**25  # of input that Python parses, for a local run to start processes
+    segment_entries: int = 12_000_000  # a task starts another segment past these counts, or
+    segment_terms: int = 3_000_000  # past these distinct terms
+    block_entries: int = 2**20  # weighed at once; one Parquet row group
+    shard_bytes: int = 96 * 2**20  # of dictionaries or ids for one reducer
+    direct_shards: int = 4  # up to so many reducers each read all dictionaries, which is quicker than a shuffle
+    small_segments: int = 8  # so many small segments in a row are merged
