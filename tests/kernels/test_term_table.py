@@ -59,3 +59,14 @@ def test_digests_depend_on_the_span_alone():
     terms = awkward_terms(5000)
     assert len(set(zip(terms, digests(from_strings(terms)).tolist(), strict=True))) == len(set(terms))
     assert len(set(digests(from_strings(terms)).tolist())) == len(set(terms))
+
+
+def test_digests_are_those_that_indexes_have_stored():
+    texts = ["", "a", "eight by", "a text of more than sixteen bytes", "한국어 " * 9]
+    assert digests(from_strings(texts)).tolist() == [
+        0,
+        7833220237872464319,
+        16135046175121309598,
+        7474937838221550704,
+        15155887022337211624,
+    ]

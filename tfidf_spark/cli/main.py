@@ -17,7 +17,7 @@ from tfidf_spark.cli import jobs
 from tfidf_spark.cli.inspection import explain, info, report, rollback, search, verify
 from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
-from tfidf_spark.executors.environment import WORKER_ENVIRONMENT
+from tfidf_spark.executors.environment import tune_own_process
 
 _JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up]
 _OTHERS = [info, explain, search, report, verify, rollback]
@@ -72,7 +72,7 @@ def main(command: str | None = None) -> NoReturn:
         signal.signal(number, interrupts)
     if isinstance(sys.stdout, io.TextIOWrapper):  # cron's locale may be ASCII
         sys.stdout.reconfigure(errors="backslashreplace")
-    os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
+    tune_own_process()
     gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
     status = run([*([command] if command else []), *sys.argv[1:]], interrupts)
     gc.freeze()

@@ -1,5 +1,6 @@
-"""Pay once, at install time, for what would slow a first run: compiling the kernels."""
+"""Pay once, at install time, for what would slow a first run: compiling the kernels and the modules."""
 
+import compileall
 import tempfile
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from tfidf_spark.work_sizes import WorkSizes
 
 
 def warm_up() -> None:
+    compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # pip does not, for an editable install
     texts = [f"warm up {number} 한글" for number in range(3000)]
     TfidfVectorizer(analyzer="char_wb", hash_features=8).fit_transform(texts)
     for pattern in (r"\b\w+\b", r"\w+(?:-\w+)*"):

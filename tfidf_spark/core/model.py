@@ -160,7 +160,7 @@ class Model:
         return counts
 
     def count_texts(self, texts: Iterable[Spans]) -> Counts:
-        return stack([self.count(self.analyzer(chunk)) for chunk in texts] or [NO_COUNTS])
+        return stack([self.count(self.analyzer(chunk)).trimmed() for chunk in texts] or [NO_COUNTS])
 
     def weigh(self, counts: Counts, columns: Array | None = None, queries: bool = False) -> Vectors:
         """With `queries`, vectors whose dot product with a document's vector is its score."""

@@ -23,12 +23,21 @@ def mix(state: np.uint64, word: np.uint64) -> np.uint64:
 
 
 @inlined
-def digest(data: Array, start: int, end: int) -> np.uint64:
-    state = np.uint64(end - start) * _OTHER_ODD
+def _absorb(state: np.uint64, word: np.uint64) -> np.uint64:
+    state = mix(state, word)
+    return state ^ state >> np.uint64(29)
+
+
+@inlined
+def _finish(state: np.uint64, data: Array, start: int, end: int) -> np.uint64:
     for position in range(start, end, 8):
-        state = mix(state, low_bytes(load8(data, position), min(end - position, 8)))
-        state ^= state >> np.uint64(29)
+        state = _absorb(state, low_bytes(load8(data, position), min(end - position, 8)))
     return state
+
+
+@inlined
+def digest(data: Array, start: int, end: int) -> np.uint64:
+    return _finish(np.uint64(end - start) * _OTHER_ODD, data, start, end)
 
 
 def digests(spans: Spans) -> Array:
@@ -40,8 +49,22 @@ def digests(spans: Spans) -> Array:
 
 @kernel
 def _digests(data: Array, starts: Array, ends: Array, out: Array) -> None:
-    for i in range(len(starts)):
-        out[i] = digest(data, starts[i], ends[i])
+    """Each step of a hash waits for the last. So two spans are under way, and the one that ends hands its place on."""
+    if len(starts) == 0:
+        return
+    held, position, state = 0, starts[0], np.uint64(ends[0] - starts[0]) * _OTHER_ODD
+    for i in range(1, len(starts)):
+        start, other = starts[i], np.uint64(ends[i] - starts[i]) * _OTHER_ODD
+        together = min(ends[held] - position, ends[i] - start) & ~7
+        for done in range(0, together, 8):
+            state, other = _absorb(state, load8(data, position + done)), _absorb(other, load8(data, start + done))
+        position, start = position + together, start + together
+        if ends[held] - position < 8:
+            out[held] = _finish(state, data, position, ends[held])
+            held, position, state = i, start, other
+        else:
+            out[i] = _finish(other, data, start, ends[i])
+    out[held] = _finish(state, data, position, ends[held])
 
 
 def hashed_columns(terms: Spans, columns: int) -> Array:

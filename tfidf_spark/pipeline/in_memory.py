@@ -35,7 +35,7 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
         if threading.get_ident() not in lanes:
             lanes[threading.get_ident()] = _Lane(Analyzer(settings, {}), TermCounter())
         lane = lanes[threading.get_ident()]
-        return lane.counter.count(analyze(lane.analyzer, chunk)), lane
+        return lane.counter.count(analyze(lane.analyzer, chunk)).trimmed(), lane
 
     counted = on_threads(count, chunks)
     first, *others = lanes.values() or [_Lane(Analyzer(settings, {}), TermCounter())]
@@ -48,4 +48,4 @@ def fit(chunks: Iterable[Chunk], analyze: Analyze[Chunk], settings: Settings) ->
 
 
 def count(chunks: Iterable[Chunk], analyze: Analyze[Chunk], model: Model) -> list[Block]:
-    return on_threads(lambda chunk: (model.count(analyze(model.analyzer, chunk)), None), chunks)
+    return on_threads(lambda chunk: (model.count(analyze(model.analyzer, chunk)).trimmed(), None), chunks)

@@ -1,6 +1,6 @@
 """The broadcast and weigh steps: the model goes to every task, and each writes the vectors of its segments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -8,14 +8,15 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
+from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.sharding import in_groups
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.store import layout
-from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.schemas import conform, output_schema
 from tfidf_spark.store.segments import Segment, VectorFile
-from tfidf_spark.store.vectors import vector_writer
+from tfidf_spark.store.vectors import write_vectors
 
 _in_the_index = partial(layout.table_part, layout.VECTORS)
 
@@ -48,15 +49,17 @@ def weigh_segment(
     """Every attempt writes the same bytes under the same name, so it does not matter which one lands last."""
     folder, dictionary = workspace.folder, segment.read_dictionary(workspace.folder)
     columns, carried = model.columns(dictionary.terms), conform(segment.read_rows(folder).columns, schema)
-    written: list[StoredFile] = []
-    row = nonzeros = empty = 0
-    with vector_writer(workspace, name, schema, model.size, written) as write:
+    nonzeros = empty = 0
+
+    def blocks() -> Iterator[tuple[pa.Table, Vectors]]:
+        nonlocal nonzeros, empty
+        row = 0
         for counts in segment.read_blocks(folder):
             task_reached(row / segment.documents)
             vectors = model.weigh(counts, columns, queries)
-            write(carried.slice(row, counts.documents), vectors)
-            row += counts.documents
-            nonzeros += len(vectors.columns)
+            yield carried.slice(row, counts.documents), vectors
+            row, nonzeros = row + counts.documents, nonzeros + len(vectors.columns)
             empty += int(np.count_nonzero(np.diff(vectors.indptr) == 0))
-    tokens, known_tokens = int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum())
-    return VectorFile(written[0], nonzeros, empty, tokens, known_tokens)
+
+    file = write_vectors(workspace, name, schema, model.size, blocks())
+    return VectorFile(file, nonzeros, empty, int(dictionary.total.sum()), int(dictionary.total[columns >= 0].sum()))

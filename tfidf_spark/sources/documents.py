@@ -10,6 +10,7 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 from tfidf_spark.sources.columns import Columns, ColumnSelection, strings, too_large
 from tfidf_spark.sources.values import to_plain_type, whole_numbers
+from tfidf_spark.text import utf8
 
 
 class Documents(NamedTuple):
@@ -62,18 +63,13 @@ def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStrin
         row = pc.index(pc.greater(pc.binary_length(column), MAX_DOCUMENT_BYTES), True).as_py()
         if row >= 0:
             raise too_large(place(row))
-    if not _is_valid(column):
-        row = next(row for row in range(len(column)) if not _is_valid(column.slice(row, 1)))
-        raise UserError(f"{place(row)} is not valid UTF-8: it has stray bytes, or half of a surrogate pair. Mend it.")
+    if not utf8.is_valid(column):
+        for row in range(len(column)):  # the bytes may lie under a null, where they do no harm
+            if column[row].is_valid and not utf8.is_valid(column.slice(row, 1)):
+                raise UserError(
+                    f"{place(row)} is not valid UTF-8: it has stray bytes, or half a surrogate pair. Mend it."
+                )
     return column
-
-
-def _is_valid(column: pa.Array) -> bool:
-    try:
-        column.validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _joined(texts: list[pa.Array]) -> pa.Array:

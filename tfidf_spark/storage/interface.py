@@ -76,9 +76,6 @@ class Storage(ABC):
     def delete_empty_folders(self, folder: str) -> None:  # noqa: B027
         """Nothing to do where a folder is only a prefix."""
 
-    def evict(self, location: str) -> None:  # noqa: B027
-        """Say that a file will not be read soon."""
-
     def exists(self, location: str) -> bool:
         try:
             self.stat(location)

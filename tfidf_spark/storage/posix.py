@@ -82,12 +82,6 @@ class Posix(Storage):
             with contextlib.suppress(OSError):
                 os.rmdir(parent)
 
-    def evict(self, location: str) -> None:
-        """Free its page cache, so that a run's output does not push out the files that it has yet to read."""
-        if hasattr(os, "posix_fadvise"):
-            with open(location, "rb") as file:
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
-
 
 def copy_permissions(source: str, target: str) -> None:
     """The owner, group, mode and access control lists, so that a replacement is open to nobody new."""

@@ -1,6 +1,7 @@
 """Checksummed files of the index."""
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -44,6 +45,25 @@ class StoredFile:
         return pq.ParquetFile(pa.BufferReader(self.read(folder))).read()
 
 
+class OpenFile:
+    """A file of the index while it is appended to, at a local path."""
+
+    def __init__(self, path: str, name: str) -> None:
+        self.path, self.stored = path, StoredFile(name, 0, 0)
+
+    def checksum_so_far(self, evict: bool = False) -> None:
+        """Called after each part, this reads from the cache, and the disk writes while the next part is made.
+
+        With `evict`, earlier parts leave the page cache, and so cannot push out the files that a run has yet to read.
+        """
+        name, size, checksum = vars(self.stored).values()
+        with pa.memory_map(self.path) as file:
+            self.stored = StoredFile(name, file.size(), crc32(file.read_buffer()[size:], checksum))
+        if hasattr(os, "posix_fadvise"):
+            with open(self.path, "rb", 0) as file:
+                os.posix_fadvise(file.fileno(), 0 if evict else size, 0, os.POSIX_FADV_DONTNEED)
+
+
 @dataclass(frozen=True)
 class Workspace:
     """The folder, inside an index or beside an output, that one run writes to and no other."""
@@ -56,13 +76,11 @@ class Workspace:
         return f"{self.name}/{layout.SCRATCH}"
 
     @contextlib.contextmanager
-    def writing(self, name: str, written: list[StoredFile]) -> Iterator[str]:
-        """Yields a local path to write, and adds the published file to `written`."""
+    def writing(self, name: str) -> Iterator[OpenFile]:
+        """If the block succeeds, the file is published."""
         with self.folder.publish(f"{self.name}/{name}", self.scratch) as path:
-            yield path
-            with pa.memory_map(path) as file:
-                stored = StoredFile(f"{self.name}/{name}", file.size(), crc32(file.read_buffer()))
-        written.append(stored)
+            yield (file := OpenFile(path, f"{self.name}/{name}"))
+            file.checksum_so_far()
 
     def write_bytes(self, name: str, content: bytes) -> StoredFile:
         self.folder.write(f"{self.name}/{name}", content, self.scratch)
@@ -77,16 +95,14 @@ class Workspace:
             )
 
     def write_arrow(self, name: str, table: pa.Table) -> StoredFile:
-        written: list[StoredFile] = []
-        with self.writing(name, written) as path, pa.ipc.new_file(path, table.schema) as writer:
+        with self.writing(name) as file, pa.ipc.new_file(file.path, table.schema) as writer:
             writer.write_table(table)
-        return written[0]
+        return file.stored
 
     def write_parquet(self, name: str, table: pa.Table, **options: Any) -> StoredFile:
-        written: list[StoredFile] = []
-        with self.writing(name, written) as path, open_parquet_writer(path, table.schema, **options) as writer:
+        with self.writing(name) as file, open_parquet_writer(file.path, table.schema, **options) as writer:
             writer.write_table(table)
-        return written[0]
+        return file.stored
 
     def adopt(self, file: StoredFile, name: str) -> StoredFile:
         """Give an earlier run's file a name in this run too."""
@@ -95,4 +111,6 @@ class Workspace:
 
 
 def open_parquet_writer(path: str, schema: pa.Schema, **options: Any) -> pq.ParquetWriter:
-    return pq.ParquetWriter(path, schema, write_page_checksum=True, **({"use_dictionary": False} | options))
+    return pq.ParquetWriter(
+        path, schema, write_page_checksum=True, **({"use_dictionary": False, "write_batch_size": 2**14} | options)
+    )

@@ -9,16 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.kernels.arrays import cut_rows
-from tfidf_spark.kernels.csr import slice_rows, stack
+from tfidf_spark.kernels.csr import slice_rows
 from tfidf_spark.kernels.hashing import digests
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import from_arrow, from_strings
 from tfidf_spark.sources.documents import Documents
 from tfidf_spark.sources.values import spelled
 from tfidf_spark.store import layout
-from tfidf_spark.store.files import StoredFile, Workspace
+from tfidf_spark.store.count_blocks import COUNTS_SCHEMA, BlockEncoder
+from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.schemas import concatenate
-from tfidf_spark.store.segments import COUNTS_SCHEMA, Rows, Segment, SourceRange, encode_block, encode_dictionary
+from tfidf_spark.store.segments import Rows, Segment, SourceRange, encode_dictionary
 from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.work_sizes import WorkSizes
 
@@ -33,19 +34,17 @@ class SegmentWriter:
         self.widened = False
         self._workspace, self._sizes, self._open_files = workspace, sizes, open_files
         self._names = layout.new_segment()
-        self._written: list[StoredFile] = []
-        path = open_files.enter_context(workspace.writing(self._names["counts"], self._written))
-        self._writer = open_files.enter_context(pa.ipc.new_file(path, COUNTS_SCHEMA))
-        self._block: list[Counts] = []
+        self._file = open_files.enter_context(workspace.writing(self._names["counts"]))
+        self._writer = open_files.enter_context(pa.ipc.new_file(self._file.path, COUNTS_SCHEMA))
+        self._block = BlockEncoder()
         self._rows: list[Rows] = []
         self._ranges: list[SourceRange] = []
-        self._entries = self._block_entries = self._row_bytes = 0
+        self._entries = self._row_bytes = 0
 
     def add_counts(self, counts: Counts) -> None:
         for start, stop in cut_rows(counts.indptr, self._sizes.block_entries):
-            self._block.append(slice_rows(counts, start, stop))
-            self._block_entries += len(self._block[-1].terms) + stop - start
-            if self._block_entries >= self._sizes.block_entries:
+            self._block.add(slice_rows(counts, start, stop))
+            if self._block.entries + self._block.documents >= self._sizes.block_entries:
                 self._write_block()
         self._entries += len(counts.terms)
 
@@ -75,7 +74,7 @@ class SegmentWriter:
             rows = rows._replace(columns=rows.columns.set_column(0, "id", pa.nulls(len(rows.digests))))
         dictionary = encode_dictionary(self.counter.dictionary())
         return Segment(
-            counts=self._written[0],
+            counts=self._file.stored,
             dictionary=self._workspace.write_arrow(self._names["dictionary"], dictionary),
             rows=self._workspace.write_arrow(self._names["rows"], rows.encode()),
             ranges=tuple(self._ranges),
@@ -89,9 +88,9 @@ class SegmentWriter:
         )
 
     def _write_block(self) -> None:
-        if self._block:
-            self._writer.write_batch(encode_block(stack(self._block)))
-            self._block, self._block_entries = [], 0
+        if self._block.documents:
+            self._writer.write_batch(self._block.take_block())
+            self._file.checksum_so_far()
 
 
 def rows_of(documents: Documents, text_digests: Array, text_bytes: Array) -> Rows:

@@ -11,23 +11,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.kernels.arrays import arrow_column, numpy_column, offsets_of, single_chunk, single_list
+from tfidf_spark.kernels.arrays import arrow_column, numpy_column, offsets_of, single_chunk
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import text_column
+from tfidf_spark.store.count_blocks import decode_block
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.text.counting import Counts, Dictionary
-
-# A row is a block of documents. Nearly all counts fit a byte; 255 stands for the next of `large_counts`.
-COUNTS_SCHEMA = pa.schema(
-    {
-        "lengths": pa.large_list(pa.int32()),
-        "terms": pa.large_list(pa.int32()),
-        "counts": pa.large_list(pa.uint8()),
-        "large_counts": pa.large_list(pa.int32()),
-    }
-)
-_LARGE = 255
 
 
 class SourceRange(NamedTuple):
@@ -92,11 +82,7 @@ class Segment:
 
     def read_blocks(self, folder: Folder) -> Iterator[Counts]:
         for batch in self.counts.read_arrow(folder).to_batches():
-            lengths, terms, small, large = (numpy_column(column.flatten()) for column in batch.columns)
-            counts = small.astype(np.int32)
-            if len(large):
-                counts[small == _LARGE] = large
-            yield Counts(offsets_of(lengths), terms, counts)
+            yield decode_block(batch)
 
     def read_rows(self, folder: Folder) -> Rows:
         table = self.rows.read_arrow(folder)
@@ -134,12 +120,6 @@ class VectorFile:
     empty_documents: int
     tokens: int
     known_tokens: int
-
-
-def encode_block(counts: Counts) -> pa.RecordBatch:
-    small = np.minimum(counts.counts, _LARGE).astype(np.uint8)
-    arrays = (np.diff(counts.indptr).astype(np.int32), counts.terms, small, counts.counts[small == _LARGE])
-    return pa.record_batch([single_list(array) for array in arrays], schema=COUNTS_SCHEMA)
 
 
 def encode_dictionary(dictionary: Dictionary) -> pa.Table:

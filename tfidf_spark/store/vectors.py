@@ -1,7 +1,6 @@
 """The Parquet form of vectors."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -16,19 +15,19 @@ from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.spark_types import VECTOR, with_spark_schema
 
 
-@contextlib.contextmanager
-def vector_writer(
-    workspace: Workspace, name: str, columns: pa.Schema, size: int, written: list[StoredFile]
-) -> Iterator[Callable[[pa.Table, Vectors], None]]:
-    """Yields a function that writes a row group, from the id and kept columns and the vectors of its documents."""
+def write_vectors(
+    workspace: Workspace, name: str, columns: pa.Schema, size: int, blocks: Iterable[tuple[pa.Table, Vectors]]
+) -> StoredFile:
+    """Each block is a row group: the id and kept columns of some documents, and their vectors."""
     schema = with_spark_schema(columns.insert(1, pa.field("features", VECTOR)))
     # Compression would shrink weights by a tenth and take half as long again.
     options = {"compression": dict.fromkeys(columns.names, "snappy"), "write_statistics": columns.names}
-    with workspace.writing(name, written) as path, open_parquet_writer(path, schema, **options) as writer:
-        yield lambda carried, vectors: writer.write_table(
-            carried.add_column(1, "features", to_arrow(vectors, size)).replace_schema_metadata(schema.metadata)
-        )
-    workspace.folder.storage.evict(workspace.folder / written[0].name)
+    with workspace.writing(name) as file, open_parquet_writer(file.path, schema, **options) as writer:
+        for carried, vectors in blocks:
+            block = carried.add_column(1, "features", to_arrow(vectors, size))
+            writer.write_table(block.replace_schema_metadata(schema.metadata))
+            file.checksum_so_far(evict=True)
+    return file.stored
 
 
 def read_vectors(segment: Segment, folder: Folder) -> Iterator[Vectors]:

@@ -6,9 +6,11 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.model import Model
+from tfidf_spark.kernels.arrays import arrow_column
 from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.interface import Part
@@ -76,7 +78,12 @@ class Version:
 def write_side_files(
     workspace: Workspace, settings: Settings, segments: Sequence[Segment], inputs: Sequence[Part]
 ) -> dict[str, StoredFile]:
-    listed = pa.table({field.name: [getattr(file, field.name) for file in inputs] for field in fields(Part)})
+    columns = {field.name: [getattr(part, field.name) for part in inputs] for field in fields(Part)}
+    arrays = [
+        arrow_column(np.array(each, np.int64)) if name == "size" else text_column(each)
+        for name, each in columns.items()
+    ]
+    listed = pa.Table.from_arrays(arrays, list(columns))
     files = {
         "segments": write_segment_list(workspace, segments),
         "inputs": workspace.write_parquet(layout.INPUT_LIST, listed),

@@ -24,6 +24,10 @@ class Counts(NamedTuple):
     def documents(self) -> int:
         return len(self.indptr) - 1
 
+    def trimmed(self) -> "Counts":
+        """For keeping: fresh counts lie in arrays with room for every token."""
+        return Counts(self.indptr, self.terms.copy(), self.counts.copy())
+
 
 NO_COUNTS = Counts(np.zeros(1, np.int64), np.zeros(0, np.int32), np.zeros(0, np.int32))
 
@@ -54,11 +58,11 @@ class RowCounter:
     def __call__(self, numbers: Array, token_indptr: Array, terms: int) -> Counts:
         """Numbers run below `terms`; negative ones are left out."""
         self.by_term = grown(self.by_term, max(terms, 1))
-        out = Counts(np.zeros(len(token_indptr), np.int64), np.empty_like(numbers), np.zeros_like(numbers))
+        out = Counts(np.zeros(len(token_indptr), np.int64), np.empty_like(numbers), np.empty_like(numbers))
         # Entry numbers are reserved first, so that an interrupted call leaves none that the next would think its own.
         base, self._entries = self._entries, self._entries + len(numbers)
         entries = _count_rows(numbers, token_indptr, self.by_term, base, *out)
-        return Counts(out.indptr, out.terms[:entries].copy(), out.counts[:entries].copy())
+        return Counts(out.indptr, out.terms[:entries], out.counts[:entries])
 
 
 @kernel
@@ -80,7 +84,7 @@ def _count_rows(
                 if width > 1:
                     by_term[np.uint64(term), _DF] += new
                     by_term[np.uint64(term), _TOTAL] += 1
-                terms[np.uint64(entries)] = term
+                terms[np.uint64(entries)], counts[np.uint64(entries)] = term, 0
                 counts[np.uint64(entry)] += 1
                 entries += new
         indptr[row + 1] = entries

@@ -17,7 +17,7 @@ from tfidf_spark.kernels.jit import Array, inlined, kernel, load8, store8, trail
 from tfidf_spark.kernels.spans import PADDING, Spans, from_strings
 from tfidf_spark.text.utf8 import decode
 
-WORD, SPACE = 1, 2
+SPACE, WORD = 1, 2
 _MOST_BYTES = 7  # of a folded character in the table; the eighth byte of an entry is its status
 _UNKNOWN, _HARD, _LENGTH = 0, 1, 2  # the status of a foldable character is _LENGTH + its folded length
 _GROWTH = 4  # the shortest character in the table has two bytes

@@ -1,8 +1,10 @@
-"""Characters of valid UTF-8, for kernels."""
+"""UTF-8 for kernels: the check that text is valid, and the characters of text that is."""
 
 import numpy as np
+import pyarrow as pa
 
-from tfidf_spark.kernels.jit import inlined
+from tfidf_spark.kernels.jit import Array, inlined, kernel
+from tfidf_spark.kernels.spans import value_offsets
 
 
 @inlined
@@ -20,3 +22,39 @@ def decode(word: np.int64) -> tuple[np.int64, int]:
     if lead < 0xF0:
         return (lead & 0x0F) << 12 | second << 6 | third, 3
     return (lead & 0x07) << 18 | second << 12 | third << 6 | (word >> 24) & 0x3F, 4
+
+
+def is_valid(texts: pa.Array) -> bool:
+    """Arrow's own check takes a byte at a time outside ASCII, which is a tenth of a run on Korean text."""
+    offsets = value_offsets(texts)
+    data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
+    data.flags.writeable = False  # as some buffers are, so that the kernel is compiled once
+    return data.max(initial=0) < 0x80 or not _has_errors(data, offsets - offsets[0])
+
+
+@inlined
+def _is_error(third: np.uint8, second: np.uint8, before: np.uint8, byte: np.uint8) -> np.bool_:
+    """Whether a byte cannot follow these three, the nearest of which is `before`."""
+    misplaced = ((before >= 0xC0) | (second >= 0xE0) | (third >= 0xF0)) != (byte & 0xC0 == 0x80)
+    overlong = (byte & 0xFE == 0xC0) | ((before == 0xE0) & (byte < 0xA0)) | ((before == 0xF0) & (byte < 0x90))
+    no_character = (byte > 0xF4) | ((before == 0xED) & (byte > 0x9F)) | ((before == 0xF4) & (byte > 0x8F))
+    return np.bool_(misplaced | overlong | no_character)
+
+
+@inlined
+def _byte_at(data: Array, position: int) -> np.uint8:
+    return np.uint8(data[position] if 0 <= position < len(data) else 0)
+
+
+@kernel
+def _has_errors(data: Array, offsets: Array) -> bool:
+    errors = np.uint8(0)
+    for i in range(len(data) - 3):  # free of branches, so that it vectorizes
+        errors = np.uint8(errors | _is_error(data[i], data[i + 1], data[i + 2], data[i + 3]))
+    for i in (0, 1, 2, len(data)):
+        errors |= np.uint8(
+            _is_error(_byte_at(data, i - 3), _byte_at(data, i - 2), _byte_at(data, i - 1), _byte_at(data, i))
+        )
+    for row in range(len(offsets) - 1):  # no text may start inside a character
+        errors |= np.uint8(_byte_at(data, offsets[row]) & 0xC0 == 0x80)
+    return bool(errors)

@@ -2,15 +2,17 @@
 
 import numpy as np
 
-from tfidf_spark.kernels.jit import Array, bytes_above, kernel, trailing_zeros
+from tfidf_spark.kernels.jit import Array, bytes_above, count_bits, kernel, trailing_zeros
 from tfidf_spark.kernels.spans import PADDING, Spans, Tokens
 from tfidf_spark.text.folding import SPACE, WORD, Folded
 from tfidf_spark.text.utf8 import width
 
+_ROUND = 28  # edges that are listed at once; most blocks of 64 bytes have fewer
+
 
 def words(folded: Folded) -> Tokens:
     r"""Runs of two or more word characters: the matches of `\b\w\w+\b`."""
-    return runs(folded.documents, folded.classes & WORD, keep_single=False)
+    return runs(folded.documents, folded.classes, keep_single=False, least=WORD)
 
 
 def split_on_space(folded: Folded) -> Tokens:
@@ -20,10 +22,10 @@ def split_on_space(folded: Folded) -> Tokens:
     return runs(folded.documents, inside, keep_single=True)
 
 
-def runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
-    """The runs of bytes that are `inside`; those of one character only with `keep_single`."""
+def runs(documents: Spans, inside: Array, keep_single: bool, least: int = 1) -> Tokens:
+    """The runs of bytes for which `inside` is at least `least`; those of one character only with `keep_single`."""
     edges = np.empty(len(inside), np.uint32)
-    count = _list_edges(inside, edges) // 2
+    count = _list_edges(inside, least, edges) // 2
     starts, ends = np.empty(count, np.int64), np.empty(count, np.int64)
     indptr = np.zeros(documents.size + 1, np.int64)
     kept = _pair_edges(documents.data, documents.ends, edges[: 2 * count], keep_single, starts, ends, indptr)
@@ -31,17 +33,19 @@ def runs(documents: Spans, inside: Array, keep_single: bool) -> Tokens:
 
 
 @kernel
-def _list_edges(inside: Array, edges: Array) -> int:
+def _list_edges(inside: Array, least: int, edges: Array) -> int:
     """List where `inside` turns on and off. It must end in PADDING zeros, after the zero that ends a document."""
     count, before = 0, np.uint64(0)
     for block in range(0, len(inside) - PADDING, 64):
-        bits = bytes_above(inside, block, 0)
+        bits = bytes_above(inside, block, least - 1)
         changes = bits ^ (bits << np.uint64(1) | before)
         before = bits >> np.uint64(63)
-        while changes:
-            edges[np.uint64(count)] = block + trailing_zeros(changes)
-            count += 1
-            changes &= changes - np.uint64(1)
+        place, count = count, count + count_bits(changes)
+        while place < count:  # in fixed rounds, as the end of a loop over each would often be mispredicted
+            for lane in range(_ROUND):
+                edges[np.uint64(place + lane)] = block + trailing_zeros(changes)
+                changes &= changes - np.uint64(1)
+            place += _ROUND
     return count
 
 

@@ -19,7 +19,7 @@ from tfidf_spark.sources.files.splits import FileSplit
 from tfidf_spark.sources.interface import Split
 from tfidf_spark.sources.values import to_plain_type
 
-_MOST_ROWS_AT_ONCE = 128
+_MOST_ROWS_AT_ONCE = 1024
 
 
 def read_parquet(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
@@ -87,7 +87,7 @@ def _rows_at_once(group: pq.RowGroupMetaData, leaves: list[int]) -> int:
         for column in columns
         if column.has_dictionary_page
     )
-    bounds = (BATCH_BYTES * group.num_rows // size, max(2**35 // size, 8), 2**28 // max(dictionaries, 1))
+    bounds = (BATCH_BYTES * group.num_rows // size, max(2**35 // size, 8), 2**29 // max(dictionaries, 1))
     return int(max(1, min(_MOST_ROWS_AT_ONCE, *bounds)))
 
 
