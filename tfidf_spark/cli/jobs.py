@@ -61,10 +61,10 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
     index stays frozen.
     """
     options = CliOptions.current()
-    from tfidf_spark.pipeline.build import build
-    from tfidf_spark.pipeline.request import BuildRequest
-
     with _executor(options, given, reads_tables=not inputs) as executor:
+        from tfidf_spark.pipeline.build import build
+        from tfidf_spark.pipeline.request import BuildRequest
+
         request = BuildRequest(inputs, output, options.settings, given["config"] is not None, full, purge, allow_shrink)
         summary = build(request, executor, WorkSizes()).describe()
     megabytes, drift = summary["bytes_read"] / 1e6, summary["drift"]
@@ -94,10 +94,10 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
 def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, **given: Any) -> None:
     """Write vectors for other documents, under the index's model."""
     options = CliOptions.current()
-    from tfidf_spark.pipeline import transform as job
-    from tfidf_spark.query.index import Index
-
     with _executor(options, given) as executor:
+        from tfidf_spark.pipeline import transform as job
+        from tfidf_spark.query.index import Index
+
         summary = job.transform(Index.open(index), inputs, output, options.settings, queries, executor, WorkSizes())
     _report(_flat(summary), given["json"])
 
@@ -110,10 +110,10 @@ def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, *
 @job_flags
 def keywords(index: str, output: str, top: int, by: str | None, **given: Any) -> None:
     """Write the top terms of each document or group."""
-    from tfidf_spark.pipeline import keywords as job
-    from tfidf_spark.query.index import Index
-
     with _executor(CliOptions.current(), given) as executor:
+        from tfidf_spark.pipeline import keywords as job
+        from tfidf_spark.query.index import Index
+
         summary = job.keywords(Index.open(index), output, top, by, executor, WorkSizes())
     _report(_flat(summary), given["json"])
 
@@ -137,10 +137,10 @@ def similar(
     others = [*to, *more] if to or options.settings.get("table") else None
     if others is None and (more or options.settings):
         raise UserError(f"{more[0] if more else option_flag(next(iter(options.settings)))} makes sense only with --to.")
-    from tfidf_spark.pipeline import similar as job
-    from tfidf_spark.query.index import Index
-
     with _executor(options, given) as executor:
+        from tfidf_spark.pipeline import similar as job
+        from tfidf_spark.query.index import Index
+
         summary = job.similar(
             Index.open(index), output, others, options.settings, top, min_score, executor, WorkSizes()
         )

@@ -5,18 +5,18 @@ import os
 import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
 from itertools import groupby
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import pyarrow as pa
 
 from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Result, Scatter, Value
 from tfidf_spark.executors.spark.failures import in_task, on_driver
 from tfidf_spark.executors.spark.jvm import stop_jvm
-from tfidf_spark.executors.spark.session import Launch, running_session, spark_context
+from tfidf_spark.executors.spark.session import Launch, is_submitted, running_session, spark_context
 from tfidf_spark.executors.spark.watching import watching
 from tfidf_spark.progress import Progress
 from tfidf_spark.sources.interface import Batches, Partitions
@@ -33,7 +33,7 @@ _THREAD_PROPERTIES = (
 
 
 class SparkExecutor(Executor):
-    """Spark starts when it is first needed, so a run with nothing to do needs no JVM."""
+    """Spark starts when it is first needed, so a run with nothing to do launches no JVM."""
 
     def __init__(
         self, launch: Launch | None = None, session: "SparkSession | None" = None, progress: Progress | None = None
@@ -42,6 +42,15 @@ class SparkExecutor(Executor):
         self._launch = launch or Launch()
         self._session = session or running_session()
         self._tag = f"tfidf-spark-{uuid.uuid4().hex}"
+        self._starting: Future[SparkContext] | None = None
+
+    def __enter__(self) -> Self:
+        """Under spark-submit the JVM is there anyway, so the context starts while the job is imported and planned."""
+        if self._launch.owns_process and is_submitted() and not self._session:
+            thread = ThreadPoolExecutor(1)
+            self._starting = thread.submit(spark_context, self._launch)
+            thread.shutdown(wait=False)
+        return self
 
     @cached_property
     def context(self) -> "SparkContext | None":
@@ -49,7 +58,7 @@ class SparkExecutor(Executor):
         if self._session:
             return None if "connect" in type(self._session).__module__ else self._session.sparkContext
         with self.progress.step("start"):
-            return spark_context(self._launch)
+            return self._starting.result() if self._starting else spark_context(self._launch)
 
     @property
     def session(self) -> "SparkSession":
@@ -139,9 +148,9 @@ class SparkExecutor(Executor):
 
     def close(self) -> None:
         """Tell a cluster that we are done. A local JVM ends with this process, which is a second quicker."""
-        context = vars(self).get("context")
-        if context and self._launch.owns_process and not context.master.startswith("local"):
-            with contextlib.suppress(Exception):  # it is gone after an interrupt
+        with contextlib.suppress(Exception):  # it may not have started, or be gone after an interrupt
+            context = self._starting.result() if self._starting else vars(self).get("context")
+            if context and self._launch.owns_process and not str(context.master).startswith("local"):
                 context.stop()
 
     def _as_partitions(self, items: Items[Item]) -> Partitions[Item]:

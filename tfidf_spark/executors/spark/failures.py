@@ -1,6 +1,7 @@
 """Carry our errors from a task to the driver, through Spark's tracebacks."""
 
 import contextlib
+import gc
 import json
 import re
 from collections.abc import Iterator
@@ -13,6 +14,9 @@ _CLASSES = {kind.__name__: kind for kind in (TfidfError, UserError, DamagedFileE
 
 @contextlib.contextmanager
 def in_task() -> Iterator[None]:
+    if not gc.get_freeze_count():
+        # Spark collects garbage after every task, and a pass over the libraries' objects takes a tenth of a second.
+        gc.freeze()
     try:
         yield
     except (TfidfError, OSError) as error:

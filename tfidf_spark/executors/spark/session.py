@@ -57,6 +57,10 @@ def running_session() -> "SparkSession | None":
     return SparkSession.getActiveSession()
 
 
+def is_submitted() -> bool:
+    return "PYSPARK_GATEWAY_PORT" in os.environ
+
+
 def is_running() -> bool:
     context = getattr(sys.modules.get("pyspark"), "SparkContext", None)
     return bool((context and context._active_spark_context) or running_session())
@@ -70,7 +74,7 @@ def spark_context(launch: Launch) -> "SparkContext":
     if SparkContext._active_spark_context:
         return SparkContext._active_spark_context
     wanted = dict(launch.conf) | ({"spark.master": launch.master} if launch.master else {})
-    ours = not SparkContext._gateway and "PYSPARK_GATEWAY_PORT" not in os.environ
+    ours = not SparkContext._gateway and not is_submitted()
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         SparkContext._ensure_initialized(gateway=start_jvm(wanted, launch.quiet) if ours else None)
@@ -84,7 +88,7 @@ def spark_context(launch: Launch) -> "SparkContext":
             raise
         cause = error.java_exception.getMessage() if hasattr(error, "java_exception") else error
         raise UserError(f"Spark did not start: {cause} {what_spark_needs()}") from None
-    if launch.owns_process:  # pyspark's own handler calls the JVM from the middle of another call to it
+    if launch.owns_process and ours:  # pyspark's own handler calls the JVM from the middle of another call to it
         signal.signal(signal.SIGINT, on_interrupt)
     return context
 
