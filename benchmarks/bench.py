@@ -66,4 +66,4 @@ class Bench:
         command = [programs / "spark-submit", "--properties-file", ROOT / "conf/spark-local.conf"]
         command += [ROOT / "jobs/index.py", source, "-o", self.out]
         environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-        return process(list(map(str, command)), self.out, 2, env=environment)
+        return process(list(map(str, command)), self.out, 3, env=environment)

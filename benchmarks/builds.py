@@ -15,7 +15,6 @@ import pyarrow.parquet as pq
 from benchmarks.bench import ROOT, Bench
 from benchmarks.corpus import generate
 from benchmarks.measure import Measured, call, cli, print_row, process, remove
-from benchmarks.peers import files_of
 from tfidf_spark import Index, build_index
 from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
 
@@ -25,7 +24,6 @@ POLARS, MLLIB = "Polars, tuned", "MLlib, CountVectorizer"
 
 def interfaces(bench: Bench) -> None:
     mllib = bench.time_peer("spark.mllib", bench.corpus)
-    print_row("`spark-submit jobs/index.py`", bench.time_submit(bench.corpus), MLLIB, mllib)
     _frames(bench, bench.corpus, "", mllib)
 
 
@@ -113,11 +111,7 @@ def _write_text(table: pa.Table, path: Path) -> None:
 
 
 def update(bench: Bench) -> None:
-    """In one running session. Every update appends 1% of the documents."""
-    from tfidf_spark.executors.spark.jvm import Launch
-    from tfidf_spark.executors.spark.session import spark_context
-
-    spark_context(Launch(quiet=True))
+    """In one process. Every update appends 1% of the documents."""
     corpus, index = Path(shutil.copytree(bench.corpus, remove(bench.work / "growing"))), remove(bench.index)
     documents = len(build_index(corpus, index, keep_versions=1))
     extra = bench.head(documents // 100)
@@ -143,24 +137,19 @@ def small(bench: Bench) -> None:
     example, index = ROOT / "conf/example.txt", bench.index
     empty = "an empty Spark job", bench.time_peer("spark.empty_job", example, 3)
     print_row("The worked example", bench.time_index(example, repeats=3), *empty)
-    cold = os.environ | {name: str(remove(bench.work / "cache")) for name in ("NUMBA_CACHE_DIR", "XDG_CACHE_HOME")}
+    cold = os.environ | {"NUMBA_CACHE_DIR": str(remove(bench.work / "cache"))}
     print_row("The same, first after an install", process(cli("index", example, "-o", index), index, env=cold), *empty)
     print_row("`--help`", process(cli("--help"), repeats=3))
     print_row("`info`", process(cli("info", index), repeats=3))
     print_row("A usage error", process(cli("index", example, "-o", index, "--min-df", "-1"), repeats=3, status=2))
-    corpus = generate("english", 10, remove(bench.work / "shape"))
-    ours = bench.time_index(corpus)
-    for name, peer in [(POLARS, "polars.tuned"), ("scikit-learn", "scikit.tfidf"), (MLLIB, "spark.mllib")]:
-        print_row("10 MB", ours, name, bench.time_peer(peer, corpus, 2))
+    print_row("The worked example on Spark", bench.time_index(example, master="local[*]"), *empty)
 
 
 def scale(bench: Bench) -> None:
-    """Without a large corpus, links to the files of the corpus stand in, and the vocabulary stays the same."""
+    """Without a large corpus, ten copies of the corpus stand in, and the vocabulary stays the same."""
     once, folder = bench.time_index(bench.corpus), remove(bench.work / "large")
-    folder.mkdir()
-    for copy in range(10):
-        for file in files_of(bench.corpus):
-            (folder / f"{copy}-{Path(file).name}").symlink_to(Path(file).resolve())
+    for copy in range(0 if bench.large else 10):
+        shutil.copytree(bench.corpus, folder / str(copy))
     large = bench.time_index(bench.large or folder, repeats=1)
     print_row(f"Ten times the corpus, {json.loads(large.stdout)['terms']:,} terms", large, "our time for it once", once)
     for megabytes, options in [(500, {"min_df": 2}), (165, {})]:

@@ -13,7 +13,7 @@ from benchmarks.measure import print_row
 from tfidf_spark import Index
 
 PEERS = {
-    "spark.floor": "the floor",
+    "arrow.floor": "the floor",
     "polars.tuned": "Polars, tuned",
     "polars.grouped": "Polars, group and join",
     "scikit.tfidf": "scikit-learn",
@@ -28,9 +28,12 @@ def headline(bench: Bench, peers: Iterable[str]) -> None:
     summary = json.loads(ours.stdout)
     print_row(f"Our steps: {summary['seconds']}", ours)
     for name in peers:
-        options = {"nonzeros": summary["nonzeros"]} if name == "spark.floor" else {}
-        repeats = 3 if name in ("spark.floor", "polars.tuned") else 1
-        print_row("`index`", ours, PEERS[name], bench.time_peer(name, bench.corpus, repeats, **options))
+        options = {"nonzeros": summary["nonzeros"]} if name == "arrow.floor" else {}
+        repeats = 3 if name in ("arrow.floor", "polars.tuned") else 1
+        theirs = bench.time_peer(name, bench.corpus, repeats, **options)
+        print_row("`index`", ours, PEERS[name], theirs)
+        if name == "spark.mllib":
+            print_row("`spark-submit jobs/index.py`", bench.time_submit(bench.corpus), PEERS[name], theirs)
         if name == "scikit.tfidf":
             _check(Index.open(bench.index), bench.out)
 

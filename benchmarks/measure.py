@@ -8,18 +8,22 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+_WAITER = ThreadPoolExecutor(1)
+
 
 @dataclass(frozen=True)
 class Measured:
     seconds: float
-    peaks: dict[str, int]  # the most resident bytes of any one process, by role
+    peaks: dict[str, int]  # the most resident bytes at once, of all Python processes and of all JVMs
     stdout: str = ""
 
     @property
@@ -53,20 +57,20 @@ def process(
 
 
 def _run(command: list[str], status: int, options: dict[str, Any]) -> Measured:
-    peaks: dict[str, int] = {}
+    peaks: Counter[str] = Counter()
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         start = time.perf_counter()
         main = subprocess.Popen(command, stdout=stdout, stderr=stderr, **options)
-        tree = psutil.Process(main.pid)
+        tree, ended = psutil.Process(main.pid), _WAITER.submit(main.wait)
         while True:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                main.wait(0.2)
+            with contextlib.suppress(TimeoutError):
+                ended.result(0.2)  # unlike a wait with a timeout, this does not poll
                 break
+            now: Counter[str] = Counter()
             for member in [tree, *tree.children(recursive=True)]:
                 with contextlib.suppress(psutil.Error):
-                    is_worker = any(part.endswith("daemon") for part in member.cmdline())
-                    role = "JVM" if member.name() == "java" else "worker" if is_worker else "Python"
-                    peaks[role] = max(peaks.get(role, 0), member.memory_info().rss)
+                    now["JVM" if member.name() == "java" else "Python"] += member.memory_info().rss
+            peaks |= now
         seconds = time.perf_counter() - start
         stdout.seek(0), stderr.seek(0)
         if main.returncode != status:

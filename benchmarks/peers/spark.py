@@ -1,10 +1,8 @@
-"""MLlib, the floor, and our own front ends for DataFrames in the same session as MLlib's."""
+"""MLlib, and our own front ends for DataFrames in the same session as MLlib's."""
 
 import os
 import sys
 from typing import Any
-
-from benchmarks.peers import files_of
 
 
 def spark_session() -> Any:
@@ -48,34 +46,6 @@ def mllib_hashing(corpus: str, output: str) -> None:
     from pyspark.ml.feature import HashingTF
 
     _mllib(corpus, output, lambda: HashingTF(numFeatures=2**20))
-
-
-def floor(corpus: str, output: str, nonzeros: int) -> None:
-    """No TF-IDF at all: start Spark as we do, read the text, and write vectors of the result's size."""
-    from tfidf_spark.executors.spark.jvm import Launch
-    from tfidf_spark.executors.spark.session import spark_context
-
-    files = files_of(corpus)
-
-    def copy(number: int) -> None:
-        import numpy as np
-        import pyarrow as pa
-        import pyarrow.parquet as pq
-
-        for _ in pq.ParquetFile(files[number]).iter_batches(8192, use_threads=False):
-            pass
-        offsets, entries = (
-            np.arange(0, 2**20 + 1, 32, dtype=np.int32),
-            (np.arange(2**20, dtype=np.int32), np.ones(2**20)),
-        )
-        block = pa.table([pa.ListArray.from_arrays(offsets, values) for values in entries], ["indices", "values"])
-        options = {"compression": "none", "use_dictionary": False, "write_statistics": False}
-        with pq.ParquetWriter(f"{output}/{number}.parquet", block.schema, **options) as writer:
-            for _ in range(round(nonzeros / len(files) / 2**20)):
-                writer.write_table(block)
-
-    os.mkdir(output)
-    spark_context(Launch(quiet=True)).parallelize(range(len(files)), len(files)).foreach(copy)
 
 
 def empty_job(_: str, output: str) -> None:
