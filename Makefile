@@ -31,15 +31,16 @@ test: test-local java  ## The tests without a JVM, then those on Spark.
 	$(BIN)/pytest -q -m "spark and not system"
 
 test-local: $(VENV)/.dev  ## Needs no Java. The kernels run a second time, with bounds checks.
-	$(BIN)/pytest -q -m "not spark and not system"
+	$(BIN)/pytest -q -m "not spark and not system and not connectors"
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py tests/test_vectorizer*.py
 
 test-system: $(VENV)/.dev dist java  ## Clusters, an S3 server, killed runs, installs and a browser. Needs Linux and Chromium.
 	$(BIN)/pytest -q -m system
 
-test-spark35:  ## The tests on Spark, with pyspark 3.5 in an environment of its own.
+test-spark35:  ## With pyspark 3.5 in an environment of its own: the tests on Spark, and on its connectors' tables.
 	$(MAKE) .venv-spark35/.dev java VENV=.venv-spark35 PIN="'pyspark==3.5.*'"
 	PATH="$(abspath .venv-spark35/bin):$$PATH" .venv-spark35/bin/pytest -q -m "spark and not system"
+	PATH="$(abspath .venv-spark35/bin):$$PATH" .venv-spark35/bin/pytest -q -m connectors
 
 explore: $(VENV)/.dev  ## The property tests with fresh seeds, ROUNDS times. A failure prints how to repeat it.
 	for round in $$(seq $(or $(ROUNDS),1)); do \

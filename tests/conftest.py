@@ -9,7 +9,7 @@ settings.register_profile(
 )
 settings.register_profile("seeded", settings.get_profile("explore"), derandomize=True)
 settings.load_profile("seeded")
-pytest.register_assert_rewrite("tests.support")
+pytest.register_assert_rewrite("tests.support", "tests.changing")
 
 
 @pytest.hookimpl(wrapper=True)

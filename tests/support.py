@@ -147,6 +147,15 @@ def write_parquet(path, texts, ids=None, row_group_size=None, **columns):
     return path
 
 
+def iceberg_catalog(folder):
+    from pyiceberg.catalog.sql import SqlCatalog
+
+    folder.mkdir(exist_ok=True)
+    catalog = SqlCatalog("mine", uri=f"sqlite:///{folder}/catalog.db", warehouse=folder.as_uri())
+    catalog.create_namespace("lake")
+    return catalog
+
+
 def read(path, content=None, cuts=(), **options):
     """(id, text, kept...) of every record."""
     if content is not None:
@@ -155,7 +164,7 @@ def read(path, content=None, cuts=(), **options):
     for file in list_inputs([str(path)], settings.format).files:
         edges = [0, *sorted({cut % file.size for cut in cuts} - {0}), file.size]
         for start, end in pairwise(edges):
-            for texts, ids, kept in FileSource.read(Split(file, start, end), settings, Counter()):
+            for texts, ids, kept, _ in FileSource.read(Split(file, start, end), settings, Counter()):
                 table = pa.table({"id": pa.nulls(len(texts)) if ids is None else ids, "text": texts, **kept})
                 rows += zip(*conform(table, output_schema([table.schema])).to_pydict().values(), strict=True)
     return rows

@@ -5,7 +5,8 @@ import shlex
 
 import pytest
 
-from tests.support import EXAMPLE, ROOT, write_parquet
+from tests.support import EXAMPLE, ROOT, made_up_texts, write_parquet
+from tfidf_spark import build_index
 from tfidf_spark.cli.main import commands
 
 PAGES = {path.name: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -44,3 +45,30 @@ def test_every_flag_is_documented():
     assert [
         flag.name for flag in flags if not any(name in manual for name in [flag.opts[0], *flag.secondary_opts])
     ] == []
+
+
+def test_the_qdrant_recipe_over_missed_nights(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    texts = [*made_up_texts(200), "yellow lemon"]
+    write_parquet(tmp_path / "articles/0.parquet", texts)
+    build_index("articles", "index", weighting="bm25", hash_features=2**20, freeze=True, deleted_column="gone")
+    recipe = {}
+    exec(next(code for language, code in BLOCK.findall(PAGES["syncing.md"]) if language == "python"), recipe)
+    for night in range(1, 8):
+        ids, gone = [night, 10 * night + 10, 300 + night], [False, True, False]
+        write_parquet(
+            tmp_path / f"articles/{night}.parquet", [f"edited {texts[night]}", None, f"newword{night}"], ids, gone=gone
+        )
+        index = build_index("articles", "index", purge=night == 6)
+        if night in (1, 4, 7):
+            assert recipe["sync"](index, recipe["client"]) == {1: 3, 4: 9, 7: 201}[night]
+            assert recipe["client"].count("articles").count == len(index)
+            for query in (f"newword{night}", "edited", texts[10 * night + 10] + " lemon"):
+                found, hits = recipe["search"](index, recipe["client"], query), index.search(query, len(index))
+                scores = {hit["id"]: hit["score"] for hit in hits}
+                assert [point.score for point in found] == pytest.approx(list(scores.values())[:10], rel=1e-5)
+                assert [point.score for point in found] == pytest.approx(
+                    [scores[point.id] for point in found], rel=1e-5
+                )
+                assert found
+    recipe["client"].close()

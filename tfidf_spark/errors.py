@@ -20,8 +20,8 @@ class DamagedFileError(TfidfError):
         return f"The index file {self.args[0]} is missing or damaged. Run `tfidf-spark index --full` to rebuild."
 
 
-def missing_extra(feature: str, extra: str) -> UserError:
+def missing_extra(feature: str, extra: str, on_executors: bool = True) -> UserError:
     return UserError(
-        f"{feature} needs the '{extra}' extra on the driver and on every executor. "
+        f"{feature} needs the '{extra}' extra{' on the driver and on every executor' if on_executors else ''}. "
         f'In the tfidf-spark checkout, run: pip install ".[{extra}]"'
     )

@@ -13,10 +13,12 @@ TITLES = {
     "list": "Listing the inputs",
     "start": "Starting Spark",
     "count": "Counting terms",
+    "select": "Selecting the live rows",
     "reduce": "Reducing document frequencies",
     "weigh": "Writing vectors",
     "keywords": "Ranking terms",
     "similar": "Finding neighbors",
+    "changes": "Collecting the changes",
 }
 _SECONDS_BETWEEN_LINES = 30
 

@@ -54,6 +54,11 @@ class Settings:
     quotes: bool | None = _option(
         None, "input", SWITCH, "Double quotes enclose fields. Default: CSV yes, TSV if they fit."
     )
+    upsert: bool = _option(False, "input", SWITCH, "Of the rows that share an id, only the last counts.")
+    order_column: str | None = _option(
+        None, "input", COLUMN, "The row with the greatest value counts. Implies --upsert."
+    )
+    deleted_column: str | None = _option(None, "input", COLUMN, "True removes the row's id. Implies --upsert.")
     table: str | None = _option(None, "input", NAME, "Read this table of Spark's catalog, not files.")
 
     analyzer: str = _option("word", "analysis", choice("word", "char", "char_wb"), "What n-grams are made of.")
@@ -94,7 +99,15 @@ class Settings:
         """These settings with the given options parsed, checked and put in."""
         merged = Settings(**(self.values() | {name: parse_option(name, value) for name, value in options.items()}))
         merged._check_combinations()
+        if options.get("upsert") is False and merged.upserts:
+            raise UserError(
+                "--no-upsert cannot be used with --order-column or --deleted-column. Give them as none too."
+            )
         return merged
+
+    @property
+    def upserts(self) -> bool:
+        return self.upsert or bool(self.order_column or self.deleted_column)
 
     def values(self, *groups: Group) -> dict[str, Any]:
         return {option.name: getattr(self, option.name) for option in options_in(*groups)}

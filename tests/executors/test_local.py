@@ -55,6 +55,7 @@ def endless(_):
 
 @pytest.mark.parametrize(("task", "holds_gil"), [(endless, False), (partial(re.match, "(a*)*b"), True)])
 def test_ctrl_c_ends_tasks_that_would_never_end(task, holds_gil):
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background jobs ignore it
     timer = threading.Timer(1, signal.pthread_kill, [threading.get_ident(), signal.SIGINT])
     timer.start()
     with LocalExecutor() as executor:
@@ -62,6 +63,7 @@ def test_ctrl_c_ends_tasks_that_would_never_end(task, holds_gil):
             executor.map(task, ["a" * 99] * 5, holds_gil)
         assert executor.map(abs, [-1]) == [1]
     timer.join()
+    signal.signal(signal.SIGINT, handler)
 
 
 def test_a_failure_ends_the_other_tasks_and_the_work_beside_them():

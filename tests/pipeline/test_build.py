@@ -144,7 +144,9 @@ def test_files_of_several_formats_and_id_types(tmp_path):
     index = build_index(files, tmp_path / "in/index")
     assert_equals_sklearn(index, EXAMPLE)
     assert index.ids == ["1", "007", "1"]
-    assert index.info["notes"] == ["Rows that repeat an earlier id: 1, such as '1'. All are kept."]
+    assert index.info["notes"] == [
+        "Rows that repeat an earlier id: 1, such as '1'. All are kept; --upsert keeps the last."
+    ]
     assert not build_index(files, tmp_path / "in/index").info["committed"]
     (tmp_path / "in/d.csv").write_text("text\nno id\n")
     with pytest.raises(UserError, match=r"d\.csv has none"):

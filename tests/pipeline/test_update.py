@@ -125,7 +125,9 @@ def test_a_frozen_model_is_remembered_and_weighs_only_new_documents(corpus, tmp_
     assert Path(second.info["vectors"], "part-000000.parquet").samefile(
         Path(first.info["vectors"], "part-000000.parquet")
     )
-    assert second.info["notes"] == ["The model is frozen; 3.8% of the tokens are outside its vocabulary."]
+    assert second.info["notes"] == [
+        "The model is frozen. Outside its vocabulary are 3.8% of all tokens, and 50.0% of those in the new documents."
+    ]
     with pytest.raises(UserError, match=r"frozen.*--min-df"):
         build_index(corpus, tmp_path / "index", min_df=2)
     assert any("model changed" in note for note in build_index(corpus, tmp_path / "index", freeze=False).info["notes"])

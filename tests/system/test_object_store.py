@@ -2,8 +2,11 @@ import os
 import threading
 
 import boto3
+import deltalake
+import pyarrow as pa
 import pytest
 from moto.moto_server.werkzeug_app import DomainDispatcherApplication, create_backend_app
+from pyiceberg.catalog.sql import SqlCatalog
 from werkzeug.serving import make_server
 
 from tests.support import assert_equals_sklearn, made_up_texts, write_parquet
@@ -106,6 +109,24 @@ def test_a_table_on_the_store_is_refused(s3):
     s3.bucket.put_object(Key="in/table/.hoodie/hoodie.properties", Body=b"")
     for input in ("in", "in/table/day=1", "in/*/*/*.parquet", "in/table/day=1/a.parquet"):
         s3.run("index", f"s3a://bucket/{input}", "-o", "s3://bucket/index").assert_refused("in/table, a Hudi table")
+
+
+def test_delta_and_iceberg_tables_on_the_store(s3, tmp_path):
+    rows = pa.table({"id": range(200), "text": TEXTS[:200]})
+    options = {"allow_http": "true"}
+    deltalake.write_deltalake("s3://bucket/delta", rows, storage_options=options)
+    deltalake.DeltaTable("s3://bucket/delta", storage_options=options).delete("id >= 150")
+    properties = {"uri": f"sqlite:///{tmp_path}/catalog.db", "py-io-impl": "pyiceberg.io.fsspec.FsspecFileIO"}
+    catalog = SqlCatalog("mine", warehouse="s3://bucket/iceberg", **properties)
+    catalog.create_namespace("lake")
+    table = catalog.create_table("lake.corpus", rows.schema)
+    table.append(rows)
+    table.delete("id >= 150")
+    for input, where in [("s3a://bucket/delta", []), (table.metadata_location, ["--master", "local[2]"])]:
+        assert s3.run("index", input, "-o", "s3://bucket/index", *where, "--json").json["committed"]
+        assert not s3.run("index", input, "-o", "s3://bucket/index", "--json").json["committed"]
+        assert_equals_sklearn(Index.open("s3://bucket/index"), TEXTS[:150])
+    assert s3.run("changes", "s3://bucket/index", "--since", 0, "-o", "s3://bucket/out", "--json").json["added"] == 150
 
 
 def test_two_racing_writers(s3):

@@ -7,7 +7,7 @@ import click
 
 from tfidf_spark.cli.jobs import top_flag
 from tfidf_spark.cli.options import json_flag
-from tfidf_spark.cli.output import print_fields, print_json, print_table, printable, say
+from tfidf_spark.cli.output import describe_new_documents, print_fields, print_json, print_table, printable, say
 from tfidf_spark.errors import TfidfError
 from tfidf_spark.settings import Settings, notes_on_options
 
@@ -35,9 +35,13 @@ def info(index: str, json: bool) -> None:
         return
     shown = ["version", "created", "model_id", "documents", "empty_documents", "repeated_ids", "terms", "nonzeros"]
     fields = {name: described[name] for name in [*shown, "vectors", "vocabulary", "changes"]}
+    if described["snapshot"]:
+        fields["snapshot"] = "{format} {version}".format(**described["snapshot"])
+    if described["new_documents"]:
+        fields["new documents"] = describe_new_documents(described)
     changed = Settings.stored(manifest.settings).differences(Settings())
     print_fields(fields | {"options": ", ".join(f"{name}={manifest.settings[name]}" for name in changed) or "defaults"})
-    print()
+    print(*(printable(f"Note: {note}") for note in described["notes"]), "", sep="\n")
     rows = ([*(entry[name] for name in _HISTORY), "yes" if entry["kept"] else "no"] for entry in history)
     print_table([*_HISTORY, "kept"], rows)
 
@@ -137,11 +141,11 @@ def rollback(index: str, version: int | None, json: bool) -> None:
     from tfidf_spark.pipeline import rollback as job
 
     repository = _repository(index)
-    before = repository.current().settings
+    before = Settings.stored(repository.current().settings)
     with LocalExecutor() as executor:
         described = job.rollback(repository, version, executor).describe(repository.folder)
-    now = described["settings"]
-    for note in notes_on_options(before, now, Settings.stored(now).differences(Settings.stored(before))):
+    now = Settings.stored(described["settings"])
+    for note in notes_on_options(before.values(), now.values(), now.differences(before)):
         say(f"Note: {note}")
     if described["drift"]["model_changed"]:
         say(f"Note: The model changed: model_id is {described['model_id']} again.")

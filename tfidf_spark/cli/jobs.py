@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tfidf_spark.cli.options import CliOptions, OptionCommand, job_flags, option_flags
-from tfidf_spark.cli.output import print_fields, print_json, reporting, say
+from tfidf_spark.cli.output import describe_new_documents, print_fields, print_json, reporting, say
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import option_flag
 from tfidf_spark.work_sizes import WorkSizes
@@ -74,6 +74,7 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
         "model_id": summary["model_id"],
         "documents": summary["documents"],
         "empty documents": f"{summary['empty_documents']:,} ({summary['null_texts']:,} null)",
+        "new documents": describe_new_documents(summary),
         "terms": summary["terms"],
         "nonzeros": summary["nonzeros"],
         "files": f"{summary['files_read']:,} read, {summary['files_reused']:,} reused",
@@ -144,6 +145,21 @@ def similar(
         summary = job.similar(
             Index.open(index), output, others, options.settings, top, min_score, executor, WorkSizes()
         )
+    _report(_flat(summary), given["json"])
+
+
+@click.command()
+@click.argument("index")
+@click.option("--since", type=click.IntRange(0), required=True, metavar="VERSION", help="Of the copy; 0 lists all.")
+@output_flag
+@job_flags
+def changes(index: str, since: int, output: str, **given: Any) -> None:
+    """Write the rows that turn a copy of an earlier version into the current one."""
+    with _executor(CliOptions.current(), given) as executor:
+        from tfidf_spark.pipeline import changes as job
+        from tfidf_spark.query.index import Index
+
+        summary = job.changes(Index.open(index), since, output, executor, WorkSizes())
     _report(_flat(summary), given["json"])
 
 

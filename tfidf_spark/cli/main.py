@@ -19,7 +19,7 @@ from tfidf_spark.cli.output import say
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.executors.environment import tune_own_process
 
-_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.warm_up]
+_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.changes, jobs.warm_up]
 _OTHERS = [info, explain, search, report, verify, rollback]
 _SECONDS_TO_CLEAN_UP = 10
 

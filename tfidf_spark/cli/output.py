@@ -45,6 +45,17 @@ def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
         print("  ".join(aligned).rstrip())
 
 
+def describe_new_documents(version: Mapping[str, Any]) -> str:
+    """Their health beside that of the whole index."""
+
+    def shares(figures: Mapping[str, int]) -> str:
+        empty = figures["empty_documents"] / max(figures["documents"], 1)
+        return f"{empty:.1%} empty, {figures['unknown_tokens'] / max(figures['tokens'], 1):.1%} unknown tokens"
+
+    new = version["new_documents"]
+    return f"{new['documents']:,}: {shares(new)} (all: {shares(version)})" if new["documents"] else "0"
+
+
 @contextlib.contextmanager
 def reporting(verbose: bool) -> Iterator[Progress]:
     """A bar on a terminal, log lines otherwise."""

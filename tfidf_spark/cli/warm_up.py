@@ -4,6 +4,8 @@ import compileall
 import tempfile
 from pathlib import Path
 
+import pyarrow as pa
+
 from tfidf_spark.executors.local import LocalExecutor
 from tfidf_spark.pipeline.build import build
 from tfidf_spark.pipeline.keywords import keywords
@@ -25,6 +27,9 @@ def warm_up() -> None:
         corpus.write_text("\n".join(texts), "utf-8")
         index = Index(build(BuildRequest(corpus, f"{folder}/index"), executor, sizes).version)
         index.search("warm")
+        index.changes(0)
+        frame = pa.table({"id": [1, 1], "text": texts[:2]})
+        build(BuildRequest(frame, f"{folder}/upserted", {"upsert": True}), executor, sizes)
         for by in (None, "id"):
             keywords(index, f"{folder}/keywords", 1, by, executor, sizes)
         similar(index, f"{folder}/similar", None, {}, 1, 0.9, executor, sizes)

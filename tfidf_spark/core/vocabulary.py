@@ -75,7 +75,7 @@ def surviving(dictionary: Dictionary, settings: Settings, documents: int) -> Arr
     if settings.vocabulary:
         return np.flatnonzero(_given_columns(dictionary, settings.vocabulary) >= 0)
     low, high = _df_bounds(settings, documents)
-    kept = np.flatnonzero((dictionary.df >= low) & (dictionary.df <= high))
+    kept = np.flatnonzero((dictionary.df >= max(low, 1)) & (dictionary.df <= high))
     if not settings.max_features or len(kept) <= settings.max_features:
         return kept
     frequency = (dictionary.df if settings.binary else dictionary.total)[kept]

@@ -5,6 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from tfidf_spark.kernels.jit import Array
 
@@ -22,6 +23,8 @@ def single_chunk(column: pa.Array | pa.ChunkedArray) -> pa.Array:
     """`combine_chunks` copies even one."""
     if not isinstance(column, pa.ChunkedArray):
         return column
+    if not column.num_chunks:
+        return pa.nulls(0, column.type)
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
@@ -31,6 +34,12 @@ def numpy_column(column: pa.Array | pa.ChunkedArray) -> Array:
     dtype = np.from_dlpack(array).dtype
     values = np.frombuffer(array.buffers()[1] or b"", dtype, len(array), array.offset * dtype.itemsize)
     return values if values.flags.writeable else values.copy()
+
+
+def flags_of(column: pa.BooleanArray | pa.ChunkedArray) -> Array:
+    """Null is false."""
+    known = pc.and_kleene(column, column.is_valid()) if column.null_count else column
+    return numpy_column(known.cast(pa.uint8())).view(np.bool_)
 
 
 def grown(array: Array, length: int) -> Array:

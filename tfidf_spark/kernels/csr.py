@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from tfidf_spark.kernels.arrays import offsets_of
-from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.jit import Array, kernel
 
 Matrix = TypeVar("Matrix", bound=tuple[Array, Array, Array])
 
@@ -28,3 +28,26 @@ def slice_rows(matrix: Matrix, start: int, stop: int) -> Matrix:
 
 def _like(matrix: Matrix, *arrays: Array) -> Matrix:
     return tuple.__new__(type(matrix), arrays)
+
+
+def take_rows(matrix: Matrix, kept: Array) -> Matrix:
+    """The rows whose flag is set."""
+    indptr, *entries = matrix
+    # Runs of rows are copied whole, as most flags equal their neighbors.
+    edges = indptr[np.flatnonzero(np.diff(kept, prepend=False, append=False))]
+    taken = offsets_of(np.diff(indptr)[kept])
+    outs = [np.empty(taken[-1], array.dtype) for array in entries]
+    for array, out in zip(entries, outs, strict=True):
+        _copy_runs(array, edges, out)
+    return _like(matrix, taken, *outs)
+
+
+@kernel
+def _copy_runs(values: Array, edges: Array, out: Array) -> None:
+    """Run i is values[edges[2 * i]:edges[2 * i + 1]]."""
+    written = 0
+    for run in range(0, len(edges), 2):
+        source, target = values[edges[run] : edges[run + 1]], out[written:]
+        for i in range(len(source)):
+            target[i] = source[i]
+        written += len(source)

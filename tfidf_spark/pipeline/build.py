@@ -7,12 +7,15 @@ from typing import Any
 
 from tfidf_spark.errors import DamagedFileError
 from tfidf_spark.executors.interface import Executor
-from tfidf_spark.pipeline.commit import Outcome, commit, store_model
+from tfidf_spark.pipeline.commit import commit, store_model
 from tfidf_spark.pipeline.compare import compare
 from tfidf_spark.pipeline.count import count
 from tfidf_spark.pipeline.inputs import open_source
 from tfidf_spark.pipeline.job import Job
-from tfidf_spark.pipeline.notes import notes_on_input, notes_on_update
+from tfidf_spark.pipeline.live_rows import RevivedRowsError, select_live_rows
+from tfidf_spark.pipeline.new_documents import figures_by_part
+from tfidf_spark.pipeline.notes import notes_on_input
+from tfidf_spark.pipeline.outcome import Outcome
 from tfidf_spark.pipeline.plan import plan
 from tfidf_spark.pipeline.reduce import frozen_model, reduce_segments
 from tfidf_spark.pipeline.request import BuildRequest, open_base, resolve_settings
@@ -37,37 +40,36 @@ class BuildSummary:
     files_left_out: list[str]
     changed_options: list[str]
     notes: list[str]
+    seconds: dict[str, float]
     elapsed: float
 
     def describe(self) -> dict[str, Any]:
         """As `index --json` prints it."""
         own = {name: value for name, value in vars(self).items() if name != "version"}
-        return self.version.manifest.describe(self.version.folder) | own
+        manifest, folder = self.version.manifest, self.version.folder
+        return (manifest.describe(folder) if self.committed else manifest.describe_idle_run(folder)) | own
 
 
 def _five_steps(reuse: ReusePlan, job: Job, run: Transaction) -> tuple[Manifest, Outcome]:
-    source, settings, base = reuse.source, reuse.settings, reuse.base
+    source, settings, base, purge = reuse.source, reuse.settings, reuse.base, reuse.request.purge
 
-    # 1. Count: tasks tokenize what has changed into segments of raw counts.
+    # 1. Count: tasks tokenize what has changed into segments of raw counts, in which dead rows are then masked.
     counted = count(job, source, settings, plan(job, source, settings, reuse.reusable, reuse.earlier or []))
-    reuse.refuse_shrinking(counted.documents)
-    baseline = reuse.baseline(counted.segments)
-    compare_ids = partial(compare, job, baseline, counted.segments, not reuse.request.purge, reuse.is_reanalyzed)
-    with job.executor.meanwhile(compare_ids) as changes:
+    segments = select_live_rows(job, source, settings, counted.segments, purge)
+    reuse.refuse_shrinking(sum(segment.documents for segment in segments))
+    baseline = reuse.baseline(segments)
+    with job.executor.meanwhile(partial(compare, job, baseline, segments, not purge, reuse.is_reanalyzed)) as changes:
         # 2. Reduce: the segments' document frequencies become the vocabulary and the IDF.
-        if base and settings.freeze:
-            model = frozen_model(job, base.model, counted.segments, reuse.request.purge)
-        else:
-            model = reduce_segments(job, counted.segments, settings)
+        frozen = base.model if base and settings.freeze else None
+        model = frozen_model(job, frozen, segments, purge) if frozen else reduce_segments(job, segments, settings)
 
         # 3. Broadcast the model, and 4. weigh: tasks write the vectors that are not there already.
         with job.executor.meanwhile(partial(store_model, reuse, model, job.workspace)) as stored_model:
-            segments = weigh(
-                job, adopt_vectors(job.workspace, reuse.keep_valid_vectors(counted.segments, model)), model
-            )
+            segments = weigh(job, adopt_vectors(job.workspace, reuse.keep_valid_vectors(segments, model)), model)
 
     # 5. Commit: one manifest makes the version exist.
-    outcome = Outcome(counted, segments, model, *stored_model.result(), bool(baseline), changes.result())
+    new = figures_by_part(job, reuse.fresh(segments) if baseline else [], changes.result(), model)
+    outcome = Outcome(counted, segments, model, *stored_model.result(), bool(baseline), changes.result(), new)
     return commit(run, outcome, reuse, job.executor.progress.seconds), outcome
 
 
@@ -86,9 +88,10 @@ def build(request: BuildRequest, executor: Executor, sizes: WorkSizes) -> BuildS
                 manifest, outcome = _five_steps(reuse, Job(executor, run.workspace, sizes), run)
         except DamagedFileError as error:
             reuse = reuse.without_damaged_files(error)
+        except RevivedRowsError as error:
+            reuse = reuse.with_revived_parts(error)
     tidy(repository, manifest)
 
-    notes = notes_on_input(source, settings, outcome.counted if outcome else None)
     return BuildSummary(
         version=Version(repository.folder, manifest),
         committed=bool(outcome),
@@ -97,6 +100,7 @@ def build(request: BuildRequest, executor: Executor, sizes: WorkSizes) -> BuildS
         files_reused=len(reuse.reusable),
         files_left_out=source.left_out,
         changed_options=reuse.changed_options,
-        notes=notes + (notes_on_update(reuse, outcome, manifest) if outcome else []),
+        notes=list(manifest.notes) if outcome else notes_on_input(source, settings),
+        seconds=dict(executor.progress.seconds),
         elapsed=round(time.perf_counter() - started, 3),
     )

@@ -1,34 +1,23 @@
 """The commit step: what the other steps made is recorded in a manifest."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, replace
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.pipeline import statistics
-from tfidf_spark.pipeline.compare import Changes
-from tfidf_spark.pipeline.count import Counted
+from tfidf_spark.pipeline.new_documents import total
+from tfidf_spark.pipeline.notes import notes_on_input, notes_on_update
+from tfidf_spark.pipeline.outcome import Outcome
 from tfidf_spark.pipeline.reuse import ReusePlan
 from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
-from tfidf_spark.store.manifest import FORMAT_VERSION, Manifest
+from tfidf_spark.store.manifest import FORMAT_VERSION, HEALTH_FIGURES, Manifest
 from tfidf_spark.store.retention import versions_to_keep
-from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.transaction import Transaction, timestamp
 from tfidf_spark.store.version import settings_for_manifest, write_side_files
 from tfidf_spark.text.libraries import installed_libraries, stamp_of
 
 _MOST_RECORDED_INPUTS = 100
-
-
-@dataclass(frozen=True)
-class Outcome:
-    counted: Counted
-    segments: list[Segment]  # with their vectors
-    model: Model
-    vocabulary: StoredFile
-    model_id: str
-    has_baseline: bool  # the ids were compared with the last version's
-    compared: list[Changes]
 
 
 def store_model(reuse: ReusePlan, model: Model, workspace: Workspace) -> tuple[StoredFile, str]:
@@ -66,6 +55,12 @@ def commit(run: Transaction, outcome: Outcome, reuse: ReusePlan, seconds: Mappin
         files={name: asdict(file) for name, file in (files | {"vocabulary": outcome.vocabulary}).items()},
         changes=[asdict(shard.file) for shard in outcome.compared],
         format_version=FORMAT_VERSION,
+        snapshot=reuse.source.snapshot,
+        new_documents=total(outcome.new_documents)._asdict()
+        if outcome.has_baseline
+        else {name: counts[name] for name in HEALTH_FIGURES},
     )
+    notes = notes_on_input(reuse.source, settings, outcome.counted) + notes_on_update(reuse, outcome, manifest)
+    manifest = replace(manifest, notes=notes)
     run.commit(manifest)
     return manifest

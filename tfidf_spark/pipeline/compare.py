@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfidf_spark.kernels.arrays import arrow_column
+from tfidf_spark.kernels.arrays import arrow_column, single_chunk
 from tfidf_spark.kernels.hashing import digests
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.sharding import in_groups, partition_by_hash
@@ -34,6 +34,7 @@ KINDS = ("added", "changed", "removed")
 class Side(NamedTuple):
     segment: Segment
     versions: int  # BEFORE, AFTER or both
+    earlier: Segment | None = None  # the same stored rows, if others of them were dead before
 
 
 class Ids(NamedTuple):
@@ -60,17 +61,25 @@ class _Comparison:
     by_terms: bool  # the versions were analyzed by other libraries, so equal texts may have other terms
     retyped: bool  # the kept columns have other names or types, and with them every row
 
-    def read(self, side: Side) -> Ids:
-        task_reached()
-        rows = side.segment.read_rows(self.workspace.folder)
-        ids = conform(rows.columns, pa.schema({"id": self.id_type}))["id"].combine_chunks()
-        contents = rows.digests + np.uint64(self.retyped and side.versions == AFTER)
-        if self.by_terms:
-            contents += _digests_of_counts(side.segment, self.workspace.folder)
-        return Ids(ids, contents, side.versions)
+    def read_all(self, sides: Iterable[Side]) -> Iterator[Ids]:
+        folder = self.workspace.folder
+        for segment, versions, earlier in sides:
+            task_reached()
+            rows = (segment.whole() if earlier else segment).read_rows(folder)
+            ids = single_chunk(conform(rows.columns, pa.schema({"id": self.id_type}))["id"])
+            if earlier:
+                by_row = np.uint8(BEFORE) * earlier.read_live_flags(folder) | np.uint8(AFTER) * segment.read_live_flags(
+                    folder
+                )
+                for each in (BEFORE, AFTER, BEFORE | AFTER):
+                    if len(members := np.flatnonzero(by_row == each)):
+                        yield Ids(ids.take(arrow_column(members)), rows.digests[members], each)
+            elif len(ids):
+                contents = rows.digests + np.uint64(self.retyped and versions == AFTER)
+                yield Ids(ids, contents + _digests_of_counts(segment, folder) if self.by_terms else contents, versions)
 
     def scatter(self, shards: int, sides: Iterable[Side]) -> Iterator[tuple[int, Ids]]:
-        for ids, contents, versions in map(self.read, sides):
+        for ids, contents, versions in self.read_all(sides):
             for shard, members in partition_by_hash(digests(value_keys(ids)), shards):
                 yield shard, Ids(ids.take(arrow_column(members)), contents[members], versions)
 
@@ -80,7 +89,7 @@ class _Comparison:
         if all(part.versions == AFTER for part in parts) and _ascend(ids):  # the usual first build, and appends
             kinds, more_repeats, example = np.zeros(len(ids), np.int8), 0, None
         else:
-            ids, kinds, more_repeats, example = _differences(ids, parts)
+            ids, kinds, more_repeats, example = _differences(parts, self.id_type)
         counts = {kind: int(np.count_nonzero(kinds == number)) for number, kind in enumerate(KINDS)}
         names = pa.DictionaryArray.from_arrays(arrow_column(kinds), text_column(KINDS))
         changes = pa.Table.from_arrays([ids, names], ["id", "change"])
@@ -105,13 +114,20 @@ def _ascend(ids: pa.ChunkedArray) -> bool:
     return len(ids) > 1 and not ids.null_count and bool(pc.all(pc.less(ids[:-1], ids[1:])).as_py())
 
 
-def _differences(ids: pa.ChunkedArray, parts: list[Ids]) -> tuple[pa.ChunkedArray, Array, int, str | None]:
+def _differences(parts: list[Ids], id_type: pa.DataType) -> tuple[pa.ChunkedArray, Array, int, str | None]:
     """The ids that differ and how, the growth in repeats, and an id that repeats.
 
     An id has changed if its rows, taken together, have.
     """
-    table = TermTable(len(ids))
+    shared, parts = ([part for part in parts if (part.versions == BEFORE | AFTER) == both] for both in (True, False))
+    table = TermTable(sum(len(part.ids) for part in parts))
     numbers = [table.add(value_keys(part.ids)) for part in parts]
+    for part in shared:  # rows of both versions matter only where another row has their id
+        found = table.find(value_keys(part.ids))
+        members = np.flatnonzero(found >= 0)
+        parts.append(Ids(part.ids.take(arrow_column(members)), part.digests[members], part.versions))
+        numbers.append(found[members])
+    ids = pa.chunked_array([part.ids for part in parts], id_type)
     rows, sums = np.zeros((3, table.size), np.int32), np.zeros((3, table.size), np.uint64)
     position, start = np.empty(table.size, np.int64), 0
     for part, numbered in zip(parts, numbers, strict=True):
@@ -142,7 +158,10 @@ def compare(
     sides = [Side(segment, BEFORE) for segment in before if segment.rows.name not in new]
     sides += [Side(segment, AFTER) for segment in after if segment.rows.name not in old]
     types = {segment.schema.field("id").type for segment in [*before, *after]}
-    shared = [segment for segment in after if segment.rows.name in old]
+    earlier = {segment.rows.name: segment for segment in before if segment.rows.name in new}
+    pairs = [(segment, earlier[segment.rows.name]) for segment in after if segment.rows.name in earlier]
+    sides += [Side(now, BEFORE | AFTER, then) for now, then in pairs if now.dead != then.dead]
+    shared = [now for now, then in pairs if now.dead == then.dead]
     if sides and len(types) == 1:
         shared = _overlapping(shared, [side.segment.id_range for side in sides])
     sides += [Side(segment, BEFORE | AFTER) for segment in shared if sides]
@@ -154,7 +173,7 @@ def compare(
     if shards > 1 and not _are_apart(sides):
         return job.executor.shuffle(partial(comparison.scatter, shards), groups, comparison.gather, shards)
     numbered = list(enumerate(groups if shards > 1 else [sides]))
-    return job.map_writing(lambda item: comparison.gather(item[0], map(comparison.read, item[1])), numbered)
+    return job.map_writing(lambda item: comparison.gather(item[0], comparison.read_all(item[1])), numbered)
 
 
 def _schema(segments: Sequence[Segment]) -> list[tuple[str, pa.DataType]]:

@@ -42,10 +42,6 @@ class Counted:
     scripts: Counter[str] = field(default_factory=Counter)
     bytes_read: int = 0
 
-    @property
-    def documents(self) -> int:
-        return sum(segment.documents for segment in self.segments)
-
 
 def count(job: Job, source: Source[Any], settings: Settings, plan: Plan) -> Counted:
     """The segments of the whole source, in order."""
@@ -128,7 +124,7 @@ class _Counter:
     def add_stored(self, stored: StoredRows) -> None:
         """Carry documents over from an earlier segment, without their text."""
         self._count_waiting()
-        folder, old = self._workspace.folder, stored.segment
+        folder, old = self._workspace.folder, stored.segment.whole()
         terms, rows = from_arrow(old.read_dictionary(folder).terms), old.read_rows(folder)
         counts = stack(list(old.read_blocks(folder)))
         segment = self._open_segment()

@@ -11,6 +11,8 @@ from tfidf_spark.sources.files.source import FileSource
 from tfidf_spark.sources.frames import FrameSource, is_frame
 from tfidf_spark.sources.interface import Source
 from tfidf_spark.sources.spark_frames import SparkFrameSource, is_spark_frame, read_table
+from tfidf_spark.sources.tables.detection import find_table
+from tfidf_spark.sources.tables.source import TableSource
 from tfidf_spark.storage.locations import locate
 from tfidf_spark.work_sizes import WorkSizes
 
@@ -36,6 +38,11 @@ def open_source(
         return SparkFrameSource(read_table(session, settings.table), settings, settings.table)
     if not paths:
         raise UserError("There is no input. Give files, folders or globs, or --table.")
-    locations = [locate(path) for path in paths]
     with executor.progress.step("list"):
-        return FileSource(locations, settings.format, excluded)
+        # Among several inputs, a table's files are refused by the listing.
+        if len(paths) == 1 and (table := find_table(os.fspath(paths[0]))):
+            name, read_snapshot = table
+            return TableSource(name, read_snapshot(), settings)
+        if any(os.fspath(path).startswith("iceberg:") for path in paths):
+            raise UserError("An Iceberg table must be the only input.")
+        return FileSource([locate(path) for path in paths], settings.format, excluded)

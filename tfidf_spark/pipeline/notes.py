@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from tfidf_spark.pipeline.commit import Outcome
 from tfidf_spark.pipeline.count import Counted
+from tfidf_spark.pipeline.new_documents import notes_on_jumps, total
+from tfidf_spark.pipeline.outcome import Outcome
 from tfidf_spark.pipeline.reuse import ReusePlan
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings, notes_on_options
 from tfidf_spark.sources.interface import Source
@@ -30,9 +31,15 @@ def notes_on_update(reuse: ReusePlan, outcome: Outcome, manifest: Manifest) -> l
     if counts["repeated_ids"]:
         examples = (shard.repeated_example for shard in outcome.compared)
         example = next((f", such as {id}" for id in examples if id), "")
-        notes.append(f"Rows that repeat an earlier id: {counts['repeated_ids']:,}{example}. All are kept.")
+        notes.append(
+            f"Rows that repeat an earlier id: {counts['repeated_ids']:,}{example}. "
+            "All are kept; --upsert keeps the last."
+        )
+    if reuse.settings.deleted_column and not any(segment.tombstones for segment in outcome.segments):
+        notes.append(f"No row is marked as deleted in the column {reuse.settings.deleted_column!r}.")
     if not reuse.base:
         return notes
+    notes += notes_on_jumps(outcome.new_documents, reuse.base.manifest.counts)
     before, now = settings_for_manifest(reuse.base.settings), manifest.settings
     notes += notes_on_options(before, now, reuse.changed_options)
     if manifest.drift["model_changed"]:
@@ -43,8 +50,9 @@ def notes_on_update(reuse: ReusePlan, outcome: Outcome, manifest: Manifest) -> l
         )
         notes.append(f"The model changed: model_id was {reuse.base.manifest.model_id}. {effect}")
     if reuse.settings.freeze:
-        share = counts["unknown_tokens"] / max(counts["tokens"], 1)
-        notes.append(f"The model is frozen; {share:.1%} of the tokens are outside its vocabulary.")
+        share, new = counts["unknown_tokens"] / max(counts["tokens"], 1), total(outcome.new_documents)
+        of_new = f", and {new.unknown_tokens / new.tokens:.1%} of those in the new documents" if new.tokens else ""
+        notes.append(f"The model is frozen. Outside its vocabulary are {share:.1%} of all tokens{of_new}.")
     if outcome.segments[0].numbered:
         notes.append(
             "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."

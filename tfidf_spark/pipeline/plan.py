@@ -39,7 +39,9 @@ def plan(
     steps: Plan = []
     for reused, group in groupby(inputs, lambda each: isinstance(each, Segment)):
         run: list[Any] = list(group)
-        steps += run if reused else _pack(run, budget, next_cut)
+        # Stored rows alone are quick to copy, and the point is a segment of full size.
+        size = budget if any(isinstance(each, Split) for each in run) else job.sizes.task_bytes
+        steps += run if reused else _pack(run, size, next_cut)
     return steps
 
 
@@ -47,7 +49,7 @@ def cost_of(each: Segment | TaskInput) -> int:
     if isinstance(each, Segment):
         return each.text_bytes
     if isinstance(each, StoredRows):
-        return each.segment.text_bytes * sum(held.rows for held in each.ranges) // each.segment.documents
+        return each.segment.text_bytes * sum(held.rows for held in each.ranges) // each.segment.stored_rows
     return int(each.part.cost(each.end - each.start))
 
 
@@ -78,13 +80,13 @@ def _compacted(inputs: list[Segment | TaskInput], sizes: WorkSizes) -> list[Segm
     """Have long runs of small segments written again as one, so that daily runs do not pile them up."""
 
     def is_small(each: Segment | TaskInput) -> bool:
-        return isinstance(each, Segment) and cost_of(each) < sizes.task_bytes / sizes.small_segments
+        return isinstance(each, Segment) and cost_of(each) < sizes.task_bytes / 2
 
     compacted: list[Segment | TaskInput] = []
     for small, group in groupby(inputs, is_small):
         run = list(group)
         if small and len(run) >= sizes.small_segments:
-            run = [StoredRows(each, ((0, each.documents),), each.ranges) for each in run if isinstance(each, Segment)]
+            run = [StoredRows(each, ((0, each.stored_rows),), each.ranges) for each in run if isinstance(each, Segment)]
         compacted += run
     return compacted
 

@@ -13,6 +13,7 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.pipeline.compare import comparable
+from tfidf_spark.pipeline.live_rows import RevivedRowsError
 from tfidf_spark.pipeline.request import BuildRequest
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.interface import Part, Source
@@ -38,12 +39,13 @@ class ReusePlan:
     settings: Settings
     request: BuildRequest
     damaged: Collection[str] = ()  # files of the index that turned out not to be trusted
+    revived: frozenset[str] = frozenset()  # parts with erased rows that are live again
 
     @cached_property
     def earlier(self) -> list[Segment] | None:
         """The last version's segments; None if their list is lost."""
         try:
-            return self.base.segments if self.base else []
+            return self.base.all_segments if self.base else []
         except DamagedFileError:
             return None
 
@@ -69,7 +71,12 @@ class ReusePlan:
         if base.word_lists_lost or self.is_reanalyzed:
             return set()
         try:
-            return _reusable_parts(self.source.parts, base.parts, self.earlier, self.lost | self._misread)
+            return _reusable_parts(
+                [part for part in self.source.parts if part.name not in self.revived],
+                base.parts,
+                self.earlier,
+                self.lost | self._misread,
+            )
         except DamagedFileError:
             return set()
 
@@ -105,7 +112,10 @@ class ReusePlan:
 
     def baseline(self, segments: list[Segment]) -> list[Segment]:
         """The last version's segments, if their ids can still be read and compared with these."""
-        readable = self.earlier and not any(segment.rows.name in self.lost for segment in self.earlier)
+        readable = self.earlier and not any(
+            segment.rows.name in self.lost or (segment.dead and segment.dead.file.name in self.lost)
+            for segment in self.earlier
+        )
         return self.earlier if self.earlier and readable and comparable(self.earlier, segments) else []
 
     def keep_valid_vectors(self, segments: list[Segment], model: Model) -> list[Segment]:
@@ -134,6 +144,17 @@ class ReusePlan:
         others = [file.name for file in files if self.damaged and not file.is_intact(self.base.folder)]
         return replace(self, damaged={*self.damaged, name, *others})
 
+    def with_revived_parts(self, error: RevivedRowsError) -> "ReusePlan":
+        return replace(self, revived=self.revived | error.args[0])
+
+    def fresh(self, segments: list[Segment]) -> list[Segment]:
+        """Those that hold rows which this run has read."""
+        return [
+            each
+            for each in segments
+            if each.documents and any(held.source not in self.reusable for held in each.ranges)
+        ]
+
     @property
     def changed_options(self) -> list[str]:
         return self.settings.differences(self.base.settings) if self.base else []
@@ -142,12 +163,14 @@ class ReusePlan:
     def has_work(self) -> bool:
         if not self.base or self.request.purge or self.changed_options or self.lost or not self.reusable:
             return True
+        if (self.source.snapshot or {}).get("deletes") != (self.base.manifest.snapshot or {}).get("deletes"):
+            return True
         return not len(self.reusable) == len(self.source.parts) == len(self.base.parts)
 
     def refuse_shrinking(self, documents: int) -> None:
         before = self.base.manifest.counts["documents"] if self.base else 0
         if not documents:
-            raise UserError(f"There are no documents: {', '.join(self.source.names[:3])} holds no rows.")
+            raise UserError(f"There are no documents: {', '.join(self.source.names[:3])} holds no live rows.")
         if 2 * documents < before and not self.request.allow_shrink:
             raise UserError(
                 f"The index would shrink from {before:,} to {documents:,} documents. "

@@ -42,7 +42,7 @@ def rollback(repository: Repository, number: int | None, executor: Executor) -> 
         restored = target.manifest
         # This run's folder becomes `current`, so it needs all three tables.
         files = {
-            "segments": write_segment_list(run.workspace, adopt_vectors(run.workspace, target.segments)),
+            "segments": write_segment_list(run.workspace, adopt_vectors(run.workspace, target.all_segments)),
             "vocabulary": run.workspace.adopt(target.side_file("vocabulary"), layout.table_part(layout.VOCABULARY)),
         }
         # Going back must neither thaw a model nor expire the version that is being left.
@@ -62,6 +62,8 @@ def rollback(repository: Repository, number: int | None, executor: Executor) -> 
             kept_versions=versions_to_keep(latest, upkeep["keep_versions"]),
             drift=statistics.drift(latest, restored.counts, restored.model_id, compared, complete),
             seconds={},
+            new_documents=None,
+            notes=[],
             changes=[asdict(shard.file) for shard in compared],
         )
         run.commit(manifest)
@@ -72,7 +74,7 @@ def rollback(repository: Repository, number: int | None, executor: Executor) -> 
 def _changes(job: Job, current: Version, target: Version) -> tuple[list[Changes], bool]:
     """And whether they are complete."""
     with contextlib.suppress(DamagedFileError):  # which may well be the reason for the rollback
-        if comparable(current.segments, target.segments):
+        if comparable(current.all_segments, target.all_segments):
             by_terms = current.manifest.analysis_stamp != target.manifest.analysis_stamp
-            return compare(job, current.segments, target.segments, by_terms=by_terms), True
-    return compare(job, [], target.segments), False
+            return compare(job, current.all_segments, target.all_segments, by_terms=by_terms), True
+    return compare(job, [], target.all_segments), False

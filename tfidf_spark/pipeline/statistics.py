@@ -20,6 +20,7 @@ def counts(segments: Sequence[Segment], terms: int, repeated_ids: int | None = N
         "tokens": sum(file.tokens for file in vectors),
         "unknown_tokens": sum(file.tokens - file.known_tokens for file in vectors),
         "text_bytes": sum(segment.text_bytes for segment in segments),
+        "dead_rows": sum(segment.stored_rows - segment.documents for segment in segments),
         "segments": len(segments),
     }
 

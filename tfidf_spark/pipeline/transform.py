@@ -10,6 +10,7 @@ from tfidf_spark.pipeline import statistics
 from tfidf_spark.pipeline.count import count
 from tfidf_spark.pipeline.inputs import open_source
 from tfidf_spark.pipeline.job import Job
+from tfidf_spark.pipeline.live_rows import select_live_rows
 from tfidf_spark.pipeline.notes import notes_on_input
 from tfidf_spark.pipeline.plan import plan
 from tfidf_spark.pipeline.weigh import weigh
@@ -56,7 +57,9 @@ def vectorize(
     job: Job, index: Index, source: Source[Any], settings: Settings, name: Callable[[int], str], queries: bool = False
 ) -> tuple[list[Segment], list[str]]:
     counted = count(job, source, settings, plan(job, source, settings))
-    if not counted.segments:
+    segments = select_live_rows(job, source, settings, counted.segments)
+    if not any(segment.documents for segment in segments):
         raise UserError(f"There are no documents: {', '.join(source.names[:3])} holds no rows.")
     counted.scripts.clear()  # advice on the tokenizer is for whoever builds the index
-    return weigh(job, counted.segments, index.model, name, queries), notes_on_input(source, settings, counted)
+    weighed = weigh(job, segments, index.model, name, queries)
+    return [segment for segment in weighed if segment.documents], notes_on_input(source, settings, counted)

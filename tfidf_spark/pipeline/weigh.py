@@ -28,9 +28,11 @@ def weigh(
     name: Callable[[int], str] = _in_the_index,
     queries: bool = False,
 ) -> list[Segment]:
-    """A segment that has vectors keeps them. `name` gives the file of each other one."""
+    """`name` gives the file of each segment that has live rows and no vectors yet."""
     workspace, schema = job.workspace, output_schema(segment.schema for segment in segments)
-    todo = [(name(number), segment) for number, segment in enumerate(segments) if not segment.vectors]
+    todo = [
+        (name(number), segment) for number, segment in enumerate(segments) if segment.documents and not segment.vectors
+    ]
     if not todo:
         return list(segments)
     with job.executor.progress.step("weigh"), job.executor.broadcast(model.for_weighing()) as sent:
@@ -40,7 +42,10 @@ def weigh(
 
         groups = in_groups(todo, lambda item: item[1].entries + 1, job.sizes.block_entries // 8)
         written = (file for files in job.map_writing(task, groups) for file in files)
-    return [segment if segment.vectors else replace(segment, vectors=next(written)) for segment in segments]
+    return [
+        segment if segment.vectors or not segment.documents else replace(segment, vectors=next(written))
+        for segment in segments
+    ]
 
 
 def weigh_segment(

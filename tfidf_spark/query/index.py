@@ -13,6 +13,8 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.kernels.spans import decode
+from tfidf_spark.kernels.threads import on_threads
+from tfidf_spark.query.changes import ChangeSet
 from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
@@ -134,6 +136,14 @@ class Index:
         if queries:
             self.model.require_query_vectors()
         return self.model.transform(texts, queries).to_scipy(self.model.size)
+
+    def changes(self, since: int) -> pa.Table:
+        """`id`, `change`, `features` and the kept columns of what a copy of that version needs to become this one."""
+        with self.reading():
+            change_set = ChangeSet.since(self.stored, since)
+            return pa.concat_tables(
+                [change_set.removed_rows(), *on_threads(change_set.live_rows, self.stored.segments)]
+            )
 
     def explain(self, id: Any = None, *, text: str | None = None) -> Explanation:
         """How the weights of one document, or of a new text, come about. Of rows with the same id, the first."""

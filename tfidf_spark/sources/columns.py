@@ -33,13 +33,19 @@ class ColumnSelection:
 
     @property
     def names(self) -> list[str]:
-        return list(dict.fromkeys([*self.settings.text_column, self.id_column, *self.settings.keep]))
+        settings = self.settings
+        marks = filter(None, [settings.order_column, settings.deleted_column])
+        return list(dict.fromkeys([*settings.text_column, self.id_column, *settings.keep, *marks]))
 
-    def required(self) -> dict[str, str]:
+    def required(self, with_content: bool = True) -> dict[str, str]:
         """The columns that the source itself must have, each with the flag that asked for it."""
-        flags = dict.fromkeys(self.settings.keep, "--keep") | dict.fromkeys(self.settings.text_column, "--text-column")
-        if self.settings.id_column:
-            flags.setdefault(self.settings.id_column, "--id-column")
+        settings = self.settings
+        content = dict.fromkeys(settings.keep, "--keep") | dict.fromkeys(settings.text_column, "--text-column")
+        flags = content if with_content else {}
+        if settings.id_column or settings.upserts:
+            flags.setdefault(self.id_column, "--id-column")
+        if settings.order_column:
+            flags.setdefault(settings.order_column, "--order-column")
         return {name: flag for name, flag in flags.items() if self.match(name, list(self.partition)) is None}
 
     def match(self, name: str, available: Sequence[str]) -> int | None:
@@ -58,7 +64,8 @@ class ColumnSelection:
         return found
 
     def require(self, found: Collection[str], available: Iterable[str], hint: str = "") -> None:
-        for name, flag in self.required().items():
+        """A source that can hold tombstones may lack the text and the kept columns, if it holds nothing else."""
+        for name, flag in self.required(with_content=self.settings.deleted_column not in found).items():
             if name not in found:
                 raise UserError(
                     f"{self.source} has no column {name!r}. Its columns are: {listed(available)}. "

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 from tfidf_spark.sources.columns import Columns, ColumnSelection, strings, too_large
+from tfidf_spark.sources.marks import marks_of, tombstones
 from tfidf_spark.sources.values import to_plain_type, whole_numbers
 from tfidf_spark.text import utf8
 
@@ -17,6 +18,7 @@ class Documents(NamedTuple):
     texts: pa.LargeStringArray  # valid UTF-8; may hold nulls
     ids: pa.Array | None  # None if the source has none
     kept: dict[str, pa.Array]
+    marks: pa.RecordBatch | None = None  # under --upsert
 
     @property
     def types(self) -> list[pa.DataType | None]:
@@ -24,7 +26,8 @@ class Documents(NamedTuple):
 
     def slice(self, start: int, stop: int) -> "Documents":
         kept = {name: column[start:stop] for name, column in self.kept.items()}
-        return Documents(self.texts[start:stop], None if self.ids is None else self.ids[start:stop], kept)
+        ids, marks = (None if each is None else each[start:stop] for each in (self.ids, self.marks))
+        return Documents(self.texts[start:stop], ids, kept, marks)
 
 
 def concatenate(batches: Sequence[Documents]) -> Documents:
@@ -36,23 +39,36 @@ def concatenate(batches: Sequence[Documents]) -> Documents:
         pa.concat_arrays([batch.texts for batch in batches]),
         None if first.ids is None else pa.concat_arrays([batch.ids for batch in batches]),
         {name: pa.concat_arrays([batch.kept[name] for batch in batches]) for name in first.kept},
+        None if first.marks is None else pa.concat_batches([batch.marks for batch in batches]),
     )
 
 
 def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[int], str]) -> Documents:
     """`place` describes a row of this batch, for an error."""
-    rows = len(next(iter(columns.values())))
-    for name in (
-        *selection.settings.text_column,
-        *selection.settings.keep,
-        *filter(None, [selection.settings.id_column]),
-    ):
-        if name not in columns and (position := selection.match(name, list(selection.partition))) is not None:
+    settings, rows = selection.settings, len(next(iter(columns.values())))
+    for name in selection.names:
+        is_implied_id = name == selection.id_column and not settings.id_column and name not in settings.keep
+        position = None if name in columns or is_implied_id else selection.match(name, list(selection.partition))
+        if position is not None:
             columns[name] = pa.repeat(pa.scalar(list(selection.partition.values())[position], pa.large_string()), rows)
-    texts = [checked_text(columns[name], place) for name in selection.settings.text_column]
-    ids = _ids(columns[selection.id_column], selection, place) if selection.id_column in columns else None
-    kept = {name: _plain(columns[name], name, selection, place) for name in selection.settings.keep}
-    return Documents(texts[0] if len(texts) == 1 else checked_text(_joined(texts), place), ids, kept)
+    plain = {
+        name: _plain(columns[name], name, selection, place) for name in _beside_the_text(selection) if name in columns
+    }
+    deleted = tombstones(plain.get(settings.deleted_column or "", pa.nulls(rows)), place)
+    for name, flag in selection.required().items():
+        if name not in columns and not deleted.all():
+            raise UserError(f"{place(int(deleted.argmin()))} is no tombstone, but has no column {name!r}. See {flag}.")
+    texts = [checked_text(columns.get(name, pa.nulls(rows)), place) for name in settings.text_column]
+    text = texts[0] if len(texts) == 1 else checked_text(_joined(texts), place)
+    ids = _ids(plain[selection.id_column], selection) if selection.id_column in plain else None
+    kept = {name: plain.get(name, pa.nulls(rows)) for name in settings.keep}
+    marks = marks_of(ids, plain.get(settings.order_column or ""), deleted, place) if settings.upserts else None
+    return Documents(text, ids, kept, marks)
+
+
+def _beside_the_text(selection: ColumnSelection) -> list[str]:
+    settings = selection.settings
+    return [selection.id_column, *settings.keep, *filter(None, [settings.order_column, settings.deleted_column])]
 
 
 def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
@@ -80,8 +96,7 @@ def _joined(texts: list[pa.Array]) -> pa.Array:
     return joined
 
 
-def _ids(column: pa.Array, selection: ColumnSelection, place: Callable[[int], str]) -> pa.Array:
-    ids = _plain(column, selection.id_column, selection, place)
+def _ids(ids: pa.Array, selection: ColumnSelection) -> pa.Array:
     if pa.types.is_nested(ids.type):
         raise UserError(f"The ids of {selection.source} are {ids.type}. Choose a plain column with --id-column.")
     try:

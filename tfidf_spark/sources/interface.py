@@ -2,12 +2,13 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
+from tfidf_spark.kernels.jit import Array
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.documents import Documents
 
@@ -76,6 +77,7 @@ class Source(ABC, Generic[AnyPart]):
         self.parts = parts  # in the order of the corpus
         self.left_out = list(left_out)
         self.partitions: Partitions[Iterator[Split[AnyPart]]] | None = None  # in the place of parts
+        self.snapshot: dict[str, Any] | None = None  # of a table; its `deletes` changes when `deleted_rows` does
 
     @property
     def recorded_parts(self) -> list[AnyPart]:
@@ -86,6 +88,10 @@ class Source(ABC, Generic[AnyPart]):
     @abstractmethod
     def read(split: Split[AnyPart], settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
         """Runs in a task. It counts in `remarks` what the summary should mention."""
+
+    def deleted_rows(self) -> Mapping[str, Array]:
+        """By the name of the part, the ascending positions of rows that are read but are no part of the corpus."""
+        return {}
 
     def find_cuts(self, parts: list[AnyPart], settings: Settings, task_bytes: int, run: RunTasks) -> NextCut[AnyPart]:
         """Where the parts that must be read can be shared among tasks. By default, nowhere."""

@@ -9,13 +9,14 @@ MANIFESTS, RUNS, CURRENT = "manifests", "runs", "current"
 # In a run's folder.
 STARTED, SCRATCH = "started", "tmp"
 VECTORS, VOCABULARY, CHANGES, POSTINGS = "vectors", "vocabulary", "changes", "postings"
+NO_CHANGES = "no_changes"
 SEGMENT_LIST, INPUT_LIST, WORD_LISTS = "segments.parquet", "inputs.parquet", "word_lists.json"
 
 _MANIFEST = r"manifests/(\d{8})\.json"
 _RUN = r"runs/(\d{8})-[0-9a-f]{12}"
 _RUN_FILE = re.compile(
     rf"(?:{_RUN}|current)/(started|word_lists\.json|(segments|inputs)\.parquet"
-    r"|(vectors|vocabulary|changes)/part-\d+\.parquet|segments/[0-9a-f]{32}\.\w+\.arrow|postings/\w+-\d+\.arrow"
+    r"|(vectors|vocabulary|(no_)?changes)/part-\d+\.parquet|segments/[0-9a-f]{32}\.\w+\.arrow|postings/\w+-\d+\.arrow"
     r"|tmp/([0-9a-f]{32}\.tmp|started|\d{8}\.json))"
 )
 
@@ -50,6 +51,10 @@ def new_segment() -> dict[str, str]:
     """Its three files. The names are new each time, as two attempts of one task may run at once."""
     stem = f"segments/{uuid.uuid4().hex}"
     return {file: f"{stem}.{file}.arrow" for file in ("counts", "dictionary", "rows")}
+
+
+def new_dead_rows() -> str:
+    return f"segments/{uuid.uuid4().hex}.dead.arrow"
 
 
 def new_scratch_file() -> str:

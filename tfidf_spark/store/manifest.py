@@ -2,6 +2,7 @@
 
 import json
 import zlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -10,6 +11,7 @@ from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 
 FORMAT_VERSION = 2
+HEALTH_FIGURES = ("documents", "empty_documents", "null_texts", "tokens", "unknown_tokens")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,9 @@ class Manifest:
     files: dict[str, dict[str, Any]]  # the side files and the vocabulary
     changes: list[dict[str, Any]]
     format_version: int = 1  # of its segments; a rollback restores that too
+    snapshot: dict[str, Any] | None = None  # of the table that was read
+    new_documents: dict[str, int] | None = None  # the HEALTH_FIGURES of those that it added or changed
+    notes: Sequence[str] = ()
 
     def describe(self, folder: Folder) -> dict[str, Any]:
         """What `info` and the summary of `index` show."""
@@ -46,8 +51,20 @@ class Manifest:
             "changes": folder / f"{self.run}/{layout.CHANGES}",
             "inputs": self.inputs,
             "settings": self.settings,
+            "snapshot": self.snapshot and {name: self.snapshot[name] for name in ("format", "version")},
             "drift": self.drift,
+            "new_documents": self.new_documents,
+            "notes": list(self.notes),
             "seconds": self.seconds,
+        }
+
+    def describe_idle_run(self, folder: Folder) -> dict[str, Any]:
+        """This version, for a run that had nothing to do: the changes of the run that made it are not repeated."""
+        empty = self.files.get(layout.NO_CHANGES)
+        return self.describe(folder) | {
+            "changes": empty and folder / empty["name"].rpartition("/")[0],
+            "drift": {name: type(value)() for name, value in self.drift.items()} | {"changes_complete": True},
+            "new_documents": dict.fromkeys(HEALTH_FIGURES, 0),
         }
 
     def encode(self) -> bytes:

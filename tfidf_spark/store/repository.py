@@ -49,9 +49,15 @@ class Repository:
             with contextlib.suppress(DamagedFileError, FileNotFoundError):
                 manifest = self.manifest(number)
                 named = {
-                    name: getattr(manifest, name) for name in ("version", "created", "action", "model_id", "seconds")
+                    name: getattr(manifest, name)
+                    for name in ("version", "created", "action", "model_id", "seconds", "new_documents")
                 }
-                entries.append(manifest.drift | manifest.counts | named | {"kept": number in latest.kept_versions})
+                entries.append(
+                    manifest.drift
+                    | manifest.counts
+                    | named
+                    | {"kept": number in latest.kept_versions, "notes": list(manifest.notes)}
+                )
         return entries
 
     def require_empty(self) -> None:

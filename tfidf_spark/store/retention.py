@@ -1,6 +1,7 @@
 """Delete what no kept version needs."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import replace
 
 from tfidf_spark.errors import DamagedFileError, TfidfError
@@ -10,6 +11,7 @@ from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.version import Version
 
+VERSIONS_OF_CHANGES = 30
 _MOST_NAMED = 10
 
 
@@ -77,15 +79,27 @@ def _needed(repository: Repository, latest: Manifest) -> tuple[set[str], int]:
             needed |= folder.sizes(f"{manifest.data}/{layout.POSTINGS}").keys()
         except DamagedFileError:  # what this version needs is unknown, but all of it has its number or a lower one
             spared_up_to = number
+    for manifest in _since_the_last_purge(repository, latest):
+        needed |= {file["name"] for file in manifest.changes}
     return needed, spared_up_to
 
 
+def _since_the_last_purge(repository: Repository, latest: Manifest) -> Iterator[Manifest]:
+    """The latest versions, whose changes are kept though their other files may not be."""
+    for number in range(latest.version, max(latest.version - VERSIONS_OF_CHANGES, 0), -1):
+        with contextlib.suppress(DamagedFileError, FileNotFoundError):
+            yield (manifest := repository.manifest(number))
+            if manifest.action == "purge":
+                return
+
+
 def _forget_inputs(repository: Repository, latest: Manifest) -> None:
-    """A path can be a document's id. The manifest is replaced, not deleted, so that its number stays taken."""
+    """Paths and notes can hold ids. The manifest is replaced, not deleted, so that its number stays taken."""
     for number in range(1, latest.version):
         content = b""
         with contextlib.suppress(DamagedFileError, FileNotFoundError):
-            if not (manifest := repository.manifest(number)).inputs:
+            manifest = repository.manifest(number)
+            if not (manifest.inputs or manifest.notes):
                 continue
-            content = replace(manifest, inputs=[]).encode()
+            content = replace(manifest, inputs=[], notes=[]).encode()
         repository.folder.write(layout.manifest_file(number), content, f"{latest.run}/{layout.SCRATCH}")

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfidf_spark.kernels.arrays import cut_rows
+from tfidf_spark.kernels.arrays import cut_rows, flags_of
 from tfidf_spark.kernels.csr import slice_rows
 from tfidf_spark.kernels.hashing import digests
 from tfidf_spark.kernels.jit import Array
@@ -19,7 +19,7 @@ from tfidf_spark.store import layout
 from tfidf_spark.store.count_blocks import COUNTS_SCHEMA, BlockEncoder
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.schemas import concatenate
-from tfidf_spark.store.segments import Rows, Segment, SourceRange, encode_dictionary
+from tfidf_spark.store.segments import ERASED, NULL_TEXT, Rows, Segment, SourceRange, encode_dictionary
 from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.work_sizes import WorkSizes
 
@@ -68,6 +68,7 @@ class SegmentWriter:
             concatenate([batch.columns for batch in self._rows]),
             np.concatenate([batch.digests for batch in self._rows]),
             np.concatenate([batch.text_bytes for batch in self._rows]),
+            None if self._rows[0].marks is None else pa.concat_tables(batch.marks for batch in self._rows),
         )
         schema, numbered = rows.columns.schema, self._ranges[0].numbered
         if numbered:
@@ -83,8 +84,10 @@ class SegmentWriter:
             id_range=_numbered_range(self._ranges) if numbered else _id_range(rows.columns["id"]),
             documents=len(rows.digests),
             entries=self._entries,
-            null_texts=int((rows.text_bytes < 0).sum()),
+            null_texts=int(np.count_nonzero(rows.text_bytes == NULL_TEXT)),
             text_bytes=int(np.maximum(rows.text_bytes, 0).sum()),
+            erased=int(np.count_nonzero(rows.text_bytes == ERASED)),
+            tombstones=0 if rows.marks is None else pc.sum(rows.marks["deleted"]).as_py(),
         )
 
     def _write_block(self) -> None:
@@ -94,13 +97,18 @@ class SegmentWriter:
 
 
 def rows_of(documents: Documents, text_digests: Array, text_bytes: Array) -> Rows:
-    texts, ids, kept = documents
+    texts, ids, kept, marks = documents
     # A copy, as a slice would hold all of its batch in memory, and write some bytes of its neighbors to disk.
     arrays = [pa.concat_arrays([column]) for column in (pa.nulls(len(texts)) if ids is None else ids, *kept.values())]
     columns = pa.Table.from_arrays(arrays, ["id", *kept])
     if texts.null_count:
-        text_bytes[np.asarray(texts.is_null())] = -1
-    return Rows(columns, _with_kept(text_digests, columns), text_bytes)
+        text_bytes[flags_of(texts.is_null())] = NULL_TEXT
+    return Rows(
+        columns,
+        _with_kept(text_digests, columns),
+        text_bytes,
+        None if marks is None else pa.Table.from_batches([marks]),
+    )
 
 
 def _with_kept(hashes: Array, columns: pa.Table) -> Array:
@@ -110,7 +118,7 @@ def _with_kept(hashes: Array, columns: pa.Table) -> Array:
             text = from_arrow(values if values.type in (pa.binary(), pa.large_binary()) else spelled(values))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             text = from_strings(map(repr, values.to_pylist()))
-        hashes = hashes * _ODD + digests(text) + np.asarray(values.is_null())
+        hashes = hashes * _ODD + digests(text) + flags_of(values.is_null())
     return hashes
 
 

@@ -49,6 +49,11 @@ class Version:
 
     @cached_property
     def segments(self) -> list[Segment]:
+        """Those that have live rows."""
+        return [segment for segment in self.all_segments if segment.documents]
+
+    @cached_property
+    def all_segments(self) -> list[Segment]:
         return [
             Segment.from_json(text)
             for text in self.side_file("segments").read_parquet(self.folder)["segment"].to_pylist()
@@ -62,7 +67,7 @@ class Version:
     @cached_property
     def schema(self) -> pa.Schema:
         """Of the id and kept columns."""
-        return output_schema(segment.schema for segment in self.segments)
+        return output_schema(segment.schema for segment in self.all_segments)
 
     def side_file(self, name: str) -> StoredFile:
         return StoredFile(**self.manifest.files[name])
@@ -70,7 +75,7 @@ class Version:
     def stored_files(self) -> list[StoredFile]:
         """Every file that belongs to this version."""
         files = [StoredFile(**file) for file in (*self.manifest.files.values(), *self.manifest.changes)]
-        for segment in self.segments:
+        for segment in self.all_segments:
             files += [*segment.files, *([segment.vectors.file] if segment.vectors else [])]
         return files
 
@@ -88,6 +93,10 @@ def write_side_files(
         "segments": write_segment_list(workspace, segments),
         "inputs": workspace.write_parquet(layout.INPUT_LIST, listed),
     }
+    # For a run that has nothing to do, so that whoever applies its changes finds a table.
+    id_type = output_schema(segment.schema for segment in segments)[0].type
+    nothing = pa.Table.from_arrays([pa.nulls(0, id_type), pa.nulls(0, pa.string())], ["id", "change"])
+    files[layout.NO_CHANGES] = workspace.write_parquet(layout.table_part(layout.NO_CHANGES), nothing)
     word_lists = {name: getattr(settings, name) for name in WORD_LISTS}
     if any(words is not None for words in word_lists.values()):
         files["word_lists"] = workspace.write_bytes(layout.WORD_LISTS, json.dumps(word_lists).encode())

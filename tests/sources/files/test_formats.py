@@ -233,7 +233,9 @@ def test_arrow_can_parse_every_block_of_a_regular_array(tmp_path):
     (file,) = list_inputs([str(tmp_path)], None).files
     source, parsed = JsonValues(Split.whole(file), ColumnSelection(Settings(), "")), 0
     for block in takewhile(bool, source.blocks()):
-        parsed += len(parse_json_elements(block, pa.schema({"text": pa.large_string()}))["text"])
+        parsed += len(
+            parse_json_elements(block, pa.schema({"text": pa.large_string()}), ColumnSelection(Settings(), ""))["text"]
+        )
         source.skip(block, 0)
     assert parsed == 19_999  # no comma follows the last
 

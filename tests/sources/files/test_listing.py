@@ -51,7 +51,7 @@ def test_a_file_named_twice_is_read_once_and_the_index_is_not_input(tmp_path):
         ([], "gone", "does not exist"),
         ([], "*.csv", "No file matches"),
         (["a.bin"], "", "--format"),
-        (["a.parquet", "_delta_log/0.json"], "", "--table"),
+        (["a.parquet", "_delta_log/0.json"], "", "a Delta table"),
     ],
 )
 def test_nothing_to_read(tmp_path, names, path, message):

@@ -7,9 +7,8 @@ import shutil
 import deltalake
 import pyarrow as pa
 import pytest
-from pyiceberg.catalog.sql import SqlCatalog
 
-from tests.support import write_parquet
+from tests.support import iceberg_catalog, write_parquet
 from tfidf_spark import Index, build_index
 
 ROWS = pa.table({"id": ["a", "b", "c"], "text": ["apple pie", "banana split", "cherry tart"], "day": [1, 1, 1]})
@@ -20,32 +19,33 @@ def _in_a_folder_of_its_own(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-def ids_after_the_remedy(refused, **names):
-    exec(re.search(r"index that: (.*'live.parquet'\))", refused.stderr)[1], {"pyarrow": pa, **names})
-    return build_index("live.parquet", "index").ids
-
-
 def test_delta(cli, tmp_path):
     deltalake.write_deltalake("lake/table", ROWS, partition_by=["day"])
     deltalake.DeltaTable("lake/table").delete("id = 'b'")
     files = list(tmp_path.glob("lake/table/day=1/*.parquet"))
     (tmp_path / "link").symlink_to("lake/table/day=1")
     (tmp_path / "link.parquet").symlink_to(files[0])
-    for inputs in (["lake"], ["lake/table/day=1"], ["lake/*/*/*.parquet"], files, ["link"], ["link.parquet"]):
+    for inputs in (
+        ["lake"],
+        ["lake/table/day=1"],
+        ["lake/*/*/*.parquet"],
+        files,
+        ["link"],
+        ["link.parquet"],
+        ["lake/table", "link"],
+    ):
         refused = cli("index", *inputs, "-o", "index")
-        refused.assert_refused(f"{tmp_path}/lake/table, a Delta table")
-    assert ids_after_the_remedy(refused, deltalake=deltalake) == ["a", "c"]
+        refused.assert_refused(f"{tmp_path}/lake/table, a Delta table", "Give that folder")
+    assert build_index("lake/table", "index").ids == ["a", "c"]
 
 
 def test_iceberg(cli, tmp_path):
-    catalog = SqlCatalog("test", uri=f"sqlite:///{tmp_path}/catalog.db", warehouse=tmp_path.as_uri())
-    catalog.create_namespace("lake")
-    table = catalog.create_table("lake.table", ROWS.schema)
+    table = iceberg_catalog(tmp_path).create_table("lake.table", ROWS.schema)
     table.append(ROWS)
     table.delete("id = 'b'")
     refused = cli("index", f"{table.location()}/data", "-o", "index")
-    refused.assert_refused("/table, an Iceberg table")
-    assert ids_after_the_remedy(refused, catalog=catalog, NAME="lake.table") == ["a", "c"]
+    refused.assert_refused("/table, an Iceberg table", "*.metadata.json")
+    assert build_index(table.metadata_location, "index").ids == ["a", "c"]
 
 
 @pytest.mark.parametrize(("mark", "kind"), [(".hoodie/hoodie.properties", "Hudi"), ("schema/schema-0", "Paimon")])

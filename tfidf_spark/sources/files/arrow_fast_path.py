@@ -14,10 +14,10 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.json
 
-from tfidf_spark.kernels.arrays import single_chunk
+from tfidf_spark.kernels.arrays import flags_of, single_chunk
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import text_column
-from tfidf_spark.sources.columns import Columns
+from tfidf_spark.sources.columns import Columns, ColumnSelection
 from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, tagged
 
 QUOTE, LINE_FEED, _CARRIAGE_RETURN = b'"\n\r'
@@ -63,15 +63,15 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
     return table, lines + int(np.count_nonzero(data[returns + 1] != LINE_FEED)), encoded[end:].decode()
 
 
-def parse_json_lines(text: str, schema: pa.Schema) -> Columns | None:
+def parse_json_lines(text: str, schema: pa.Schema, selection: ColumnSelection) -> Columns | None:
     """The schema's fields, if every line has them all, with these types. A field of the null type must be absent."""
     table = _read_json(text, _for_arrow(schema))
     if table is None or len(table) != text.count("\n") + (text[-1] != "\n"):
         return None
-    return _complete(table.columns, schema, text)
+    return _complete(table.columns, schema, text, selection)
 
 
-def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
+def parse_json_elements(text: str, schema: pa.Schema, selection: ColumnSelection) -> Columns | None:
     """Likewise, if the text is whole elements of an array, each followed by a comma."""
     # A last record that no file can hold shows that the text did not close our array.
     end = pa.field(uuid.uuid4().hex, pa.bool_())
@@ -80,7 +80,7 @@ def parse_json_elements(text: str, schema: pa.Schema) -> Columns | None:
     records = table[0][0].values if table is not None and len(table) == 1 else None
     if not records or not records.flatten()[-1][-1].is_valid:
         return None
-    return _complete(records[:-1].flatten()[:-1], schema, text)
+    return _complete(records[:-1].flatten()[:-1], schema, text, selection)
 
 
 def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
@@ -99,13 +99,29 @@ def _for_arrow(schema: pa.Schema) -> pa.Schema:
     return pa.schema([field.with_type(pa.float64()) if field.type == JSON_FRACTION else field for field in schema])
 
 
-def _complete(arrays: list[pa.Array], schema: pa.Schema, text: str) -> Columns | None:
-    columns = {}
-    for field, array in zip(schema, map(single_chunk, arrays), strict=True):
-        if field.type != pa.null():
-            if array.null_count:
+def _complete(arrays: list[pa.Array], schema: pa.Schema, text: str, selection: ColumnSelection) -> Columns | None:
+    """A null may be a field that is spelled otherwise, so none is trusted unless it does not matter."""
+    parsed = {
+        field.name: single_chunk(array) for field, array in zip(schema, arrays, strict=True) if field.type != pa.null()
+    }
+    flag = selection.settings.deleted_column
+    deleted = parsed.get(flag or "")
+    for name, array in parsed.items():
+        if array.null_count and name == flag:
+            spellings = text.encode().lower().count(f'{name}"'.encode().lower())
+            if not name.isascii() or spellings != len(array) - array.null_count:
                 return None
-            columns[field.name] = _as_written(array, field.name, text) if field.type == JSON_FRACTION else array
+        elif array.null_count and not (
+            deleted is not None
+            and deleted.type == pa.bool_()
+            and name not in selection.required(with_content=False)
+            and flags_of(deleted)[flags_of(array.is_null())].all()
+        ):
+            return None
+    columns = {
+        name: _as_written(array, name, text) if schema.field(name).type == JSON_FRACTION else array
+        for name, array in parsed.items()
+    }
     return None if any(column is None for column in columns.values()) else columns
 
 
@@ -113,8 +129,9 @@ def _as_written(numbers: pa.Array, name: str, text: str) -> pa.Array | None:
     """Arrow forgets the spelling. If the key occurs just once for each record, the text after it is that spelling."""
     keys = sorted({re.escape(json.dumps(name, ensure_ascii=escaped)) for escaped in (False, True)})
     found = re.findall(rf"(?:{'|'.join(keys)})\s*:\s*(-?\d[-+.\deE]*)", text)
-    values = np.from_dlpack(numbers)
-    if len(found) != len(numbers) or "-0" in found or (np.abs(values) > EXACT_IN_DOUBLE).any():
+    if numbers.null_count or len(found) != len(numbers) or "-0" in found:
+        return None
+    if (np.abs(values := np.from_dlpack(numbers)) > EXACT_IN_DOUBLE).any():
         return None
     written = text_column(found)
     return (

@@ -75,11 +75,12 @@ def find_layout(head: list[str], file: InputFile, selection: ColumnSelection) ->
     if not settings.header:
         return _layout_without_header(readings, selection)
     wanted = {loose(name) for name in settings.text_column}
+    of_tombstones = {loose(selection.id_column), loose(settings.deleted_column)} if settings.deleted_column else wanted
     headers = [
         (layout, rows[:position])
         for rows in readings
         for position, layout in enumerate(rows)
-        if wanted <= set(map(loose, layout.columns))
+        if wanted <= (named := set(map(loose, layout.columns))) or of_tombstones <= named
     ]
     for layout, above in sorted(headers, key=lambda header: header[0].lines_before_data):
         # A row as wide as the header is data, so this is no header but a record that happens to hold the word.

@@ -43,7 +43,7 @@ def _read_columns(split: FileSplit, selection: ColumnSelection) -> Iterator[Colu
     source, parse_regular = records(split, selection), parse_json_lines if by_line else parse_json_elements
     schema = None
     for block in source.blocks():
-        if schema and block and (columns := parse_regular(block, schema)):
+        if schema and block and (columns := parse_regular(block, schema, selection)):
             source.skip(block, len(columns[names[0]]))
             yield columns
             continue
@@ -54,10 +54,15 @@ def _read_columns(split: FileSplit, selection: ColumnSelection) -> Iterator[Colu
 
 def _regular_schema(columns: Columns, selection: ColumnSelection) -> pa.Schema | None:
     """What the next block must look like for Arrow to parse it."""
-    if any("." in name or column.null_count for name, column in columns.items()):
+    deleted = selection.settings.deleted_column
+    types = {
+        name: pa.bool_() if name == deleted and each.type == pa.null() else each.type for name, each in columns.items()
+    }
+    has_gaps = not deleted and any(column.null_count for column in columns.values())
+    if has_gaps or any("." in name or kind == pa.null() for name, kind in types.items()):
         return None
     absent = () if selection.id_column in columns else _ID_SPELLINGS
-    return pa.schema(dict.fromkeys(absent, pa.null()) | {name: column.type for name, column in columns.items()})
+    return pa.schema(dict.fromkeys(absent, pa.null()) | types)
 
 
 def _batches(
@@ -86,19 +91,21 @@ def _batches(
 
 def _find_columns(source: JsonLines | JsonValues, selection: ColumnSelection) -> list[str]:
     """The wanted columns that the file has. A record may lack one, but not every record."""
-    missing, names = set(selection.required()), None
+    missing, names, deleted = set(selection.required()), None, selection.settings.deleted_column
+    has_tombstones = False
     seen: dict[str, None] = {}
     with closing(source.blocks()) as blocks:
         for record in chain.from_iterable(map(source.records, blocks)):
             present = {name for name in selection.names if _look_up(record, name, selection) is not _ABSENT}
-            names = names or [name for name in selection.names if name in present or name in missing]
+            names = names or [name for name in selection.names if name in present or name in missing or name == deleted]
+            has_tombstones |= deleted in present
             if not (missing := missing - present):
                 return names
             if len(seen) < 100:
                 seen |= dict.fromkeys(_field_names(record))
     if names is not None:
-        selection.require(set(selection.names) - missing, seen)
-    return []
+        selection.require(set(selection.names) - missing - (set() if has_tombstones else {deleted}), seen)
+    return [name for name in names or () if name not in missing]
 
 
 def _field_names(record: Record, prefix: str = "") -> Iterator[str]:

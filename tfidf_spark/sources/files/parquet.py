@@ -1,6 +1,8 @@
 """Parquet files."""
 
+import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -15,6 +17,7 @@ from tfidf_spark.sources.columns import (
     select_fields,
 )
 from tfidf_spark.sources.files.int96 import refuse_nanoseconds, with_zones
+from tfidf_spark.sources.files.listing import InputFile
 from tfidf_spark.sources.files.splits import FileSplit
 from tfidf_spark.sources.interface import Split
 from tfidf_spark.sources.values import to_plain_type
@@ -25,19 +28,12 @@ _MOST_ROWS_AT_ONCE = 1024
 def read_parquet(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
     if split.part.compression:
         raise UserError(f"{selection.source} is Parquet inside {split.part.compression}. Decompress it first.")
-    with split.part.storage.open_arrow(split.part.location) as source:
-        file = _open(source)
+    with open_parquet(split.part) as file:
         paths = select_fields(file.schema_arrow, selection)
-        wanted = sorted({".".join(path) for path in paths.values()})
-        groups, leaves = _row_groups(file.metadata, split), _leaves(file, wanted)
-        writer_notes = file.metadata.metadata or {}
-        int96 = [leaf for leaf in leaves if file.schema.column(leaf).physical_type == "INT96"]
-        if int96 and b"org.apache.spark.version" not in writer_notes:
-            refuse_nanoseconds(source, groups, int96, selection.source)
-        if b"ARROW:schema" in writer_notes:  # it says which of them have a zone
-            int96 = []
+        # A schema that Arrow has stored says which INT96 columns have a zone.
+        int96 = [] if b"ARROW:schema" in (file.metadata.metadata or {}) else _int96_leaves(file)
         flags = {name: [leaf in int96 for leaf in _leaves(file, [".".join(path)])] for name, path in paths.items()}
-        for batch in _batches(file, groups, wanted, leaves):
+        for batch in read_batches(file, split, sorted({".".join(path) for path in paths.values()})):
             columns = {name: field_at(batch, path) for name, path in paths.items()}
             yield {
                 name: column.cast(with_zones(column.type, iter(flags[name]))) if any(flags[name]) else column
@@ -45,15 +41,21 @@ def read_parquet(split: FileSplit, selection: ColumnSelection) -> Iterator[Colum
             }
 
 
-def _open(source: pa.NativeFile) -> pq.ParquetFile:
+@contextlib.contextmanager
+def open_parquet(file: InputFile) -> Iterator[pq.ParquetFile]:
     """Only with a buffer and without pre-buffering does a large row group stream."""
-    return pq.ParquetFile(
-        source,
-        buffer_size=2**20,
-        pre_buffer=False,
-        page_checksum_verification=True,
-        coerce_int96_timestamp_unit="us",
-    )
+    with file.storage.open_arrow(file.location) as source:
+        yield pq.ParquetFile(
+            source,
+            buffer_size=2**20,
+            pre_buffer=False,
+            page_checksum_verification=True,
+            coerce_int96_timestamp_unit="us",
+        )
+
+
+def _int96_leaves(file: pq.ParquetFile) -> list[int]:
+    return [leaf for leaf in range(len(file.schema)) if file.schema.column(leaf).physical_type == "INT96"]
 
 
 def _leaves(file: pq.ParquetFile, wanted: list[str]) -> list[int]:
@@ -61,8 +63,13 @@ def _leaves(file: pq.ParquetFile, wanted: list[str]) -> list[int]:
     return [leaf for leaf in range(len(file.schema)) if f"{file.schema.column(leaf).path}.".startswith(prefixes)]
 
 
-def _batches(file: pq.ParquetFile, groups: list[int], wanted: list[str], leaves: list[int]) -> Iterator[pa.RecordBatch]:
+def read_batches(file: pq.ParquetFile, split: Split[Any], wanted: list[str]) -> Iterator[pa.RecordBatch]:
     """Arrow reads by rows, and long ones may follow short ones anywhere. So it reads a few at a time."""
+    groups, leaves = _row_groups(file.metadata, split), _leaves(file, wanted)
+    int96 = sorted(set(leaves) & set(_int96_leaves(file)))
+    if int96 and b"org.apache.spark.version" not in (file.metadata.metadata or {}):
+        with split.part.storage.open_arrow(split.part.location) as source:
+            refuse_nanoseconds(source, groups, int96, split.part.location)
     held, rows, size = [], 0, 0
     has_dictionaries = "dictionary<" in str(file.schema_arrow)
     for group in groups:

@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 
@@ -43,21 +44,11 @@ class FileSource(Source[InputFile]):
     def read(split: FileSplit, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
         file = split.part
         selection = ColumnSelection(settings, file.location, file.partition, remarks)
-        rows = 0
         try:
-            for columns in _READERS[file.format](split, selection):
-                documents = to_documents(columns, selection, partial(_place, split, rows))
-                rows += len(documents.texts)
-                if len(documents.texts):
-                    yield documents
-        except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError, UserError) as error:
+            yield from checked_documents(split, selection, _READERS[file.format](split, selection))
+        except (OSError, UserError):
             _check_unchanged(file)
-            if isinstance(error, UserError) or _is_transient(error):
-                raise
-            cause = str(error).strip().partition("\n")[0]
-            raise UserError(
-                f"Cannot read {file.location} as {file.format}: {cause} Replace the file, or give --format."
-            ) from None
+            raise
         _check_unchanged(file)
 
     def find_cuts(
@@ -82,6 +73,23 @@ class FileSource(Source[InputFile]):
             return places[bisect_left(places, position)] if places and position <= places[-1] else file.size
 
         return next_cut
+
+
+def checked_documents(split: Split[Any], selection: ColumnSelection, batches: Iterator[Columns]) -> Iterator[Documents]:
+    """What a reader yields, with its errors in the user's terms."""
+    file, rows = split.part, 0
+    try:
+        for columns in batches:
+            if count := len(next(iter(columns.values()))):
+                yield to_documents(columns, selection, partial(_place, split, rows))
+                rows += count
+    except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        if _is_transient(error):
+            raise
+        cause = str(error).strip().partition("\n")[0]
+        raise UserError(
+            f"Cannot read {file.location} as {file.format}: {cause} Replace the file, or give --format."
+        ) from None
 
 
 def _place(split: FileSplit, rows_read: int, row: int) -> str:

@@ -10,17 +10,14 @@ from tfidf_spark.storage.interface import FileInfo
 from tfidf_spark.storage.locations import is_local, storage_of
 from tfidf_spark.storage.object_store import canonical
 
-_EXPORT = "Write its live rows to a file and index that: pyarrow.parquet.write_table({}, 'live.parquet')."
 _CONNECTOR = "On a Spark with the table's connector, give its name with --table."
 # By the entry that marks a table's folder: what the table is, and what to do.
 _TABLES = {
-    "_delta_log": (
-        "a Delta table",
-        f"{_EXPORT.format('pyarrow.table(deltalake.DeltaTable({table!r}).scan())')} {_CONNECTOR}",
-    ),
+    "_delta_log": ("a Delta table", "Give that folder, and nothing else, as the input: its live rows are then read."),
     "metadata": (
         "an Iceberg table",
-        f"{_EXPORT.format('catalog.load_table(NAME).scan().to_arrow()')} The catalog is PyIceberg's. {_CONNECTOR}",
+        "Give the table, and nothing else, as the input: iceberg://CATALOG/NAMESPACE.TABLE, its current "
+        "*.metadata.json, or its folder if that has metadata/version-hint.text.",
     ),
     ".hoodie": ("a Hudi table", _CONNECTOR),
     "schema/schema-0": ("a Paimon table", _CONNECTOR),
