@@ -138,3 +138,12 @@ def test_an_index_takes_gaps_and_pickles_after_a_search(tmp_path):
 
 def test_none_is_a_pattern_as_in_scikit_learn():
     assert TfidfVectorizer(token_pattern="none").fit(["none at all"]).vocabulary_ == {"none": 0}
+
+
+def test_edits_to_an_assigned_vocabulary_are_followed():
+    vectorizer, vocabulary = TfidfVectorizer().fit(["aa bb"]), {"aa": 0, "bb": 1}
+    vectorizer.vocabulary_ = vocabulary
+    assert vectorizer.transform(["aa"]).indices.tolist() == [0]
+    vocabulary.update(aa=1, bb=0)
+    assert vectorizer.transform(["aa"]).indices.tolist() == [1]
+    assert vectorizer.fit(["cc"]).vocabulary_ == {"cc": 0}

@@ -98,10 +98,11 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
             if "model_" not in vars(self) or self.model_.settings.hash_features:
                 raise AttributeError("vocabulary_ exists after a fit without hash_features")
             self._vocabulary = WatchedDict(zip(self._terms(), range(self.model_.size), strict=True))
-        return self._vocabulary
+        return vars(self).get("_shared_vocabulary", self._vocabulary)  # type: ignore[no-any-return]
 
     @vocabulary_.setter
     def vocabulary_(self, vocabulary: Mapping[Any, int]) -> None:
+        self._shared_vocabulary = vocabulary  # its owner may edit it later, which only a comparison shows
         self._vocabulary = WatchedDict(vocabulary)
         self._vocabulary.edited = True
 
@@ -122,6 +123,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
     def current_model(self) -> Model:
         """As in scikit-learn, `vocabulary_`, `idf_` and the analysis parameters may be changed after the fit."""
         check_is_fitted(self, msg="The TF-IDF vectorizer is not fitted")
+        self._follow_shared_vocabulary()
         fitted, state = vars(self).get("model_"), self._live_state()
         edited = "_vocabulary" in vars(self) and self._vocabulary.edited
         if not fitted or edited or state != vars(self).get("_modelled_state") or not self._has_idf_of(fitted):
@@ -135,7 +137,9 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
 
     def __getstate__(self) -> dict[str, Any]:
         """Plain Python and NumPy values beside scikit-learn's own, so that skops can store it too."""
-        state = {name: value for name, value in super().__getstate__().items() if name != "_modelled_state"}
+        self._follow_shared_vocabulary()
+        derived = ("_modelled_state", "_shared_vocabulary")
+        state = {name: value for name, value in super().__getstate__().items() if name not in derived}
         if "model_" in state:
             state["model_"] = self.model_.__getstate__()
         if "_vocabulary" in state and (vocabulary := state.pop("_vocabulary")).edited:
@@ -149,6 +153,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         super().__setstate__(state)
         if vocabulary is not None:
             self.vocabulary_ = vocabulary
+            del self._shared_vocabulary
         if model is not None:
             self.model_ = Model.from_state(model) if isinstance(model, dict) else replace(model)
             if self.model_.settings.weighting == "bm25" and self.model_.average_length:
@@ -163,6 +168,7 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
         for name in ("_vocabulary", "model_", "_tfidf", "_modelled_state", "average_length_"):
             self.__dict__.pop(name, None)
         self._validate_vocabulary()
+        self.__dict__.pop("_shared_vocabulary", None)
         if self.fixed_vocabulary_ and self.lowercase and any(term != term.lower() for term in self._vocabulary):
             warnings.warn(
                 "Upper case characters found in vocabulary while 'lowercase' is True; no text matches those terms.",
@@ -183,6 +189,10 @@ class TfidfVectorizer(text.TfidfVectorizer):  # type: ignore[misc]
             self._vocabulary.edited = False
         self._modelled_state = self._live_state()
         return blocks
+
+    def _follow_shared_vocabulary(self) -> None:
+        if "_shared_vocabulary" in vars(self) and self._shared_vocabulary != self._vocabulary:
+            self.vocabulary_ = self._shared_vocabulary
 
     def _live_state(self) -> list[Any]:
         """What `transform` follows without another fit. Lists are copied, as they may be edited in place."""

@@ -33,7 +33,10 @@ def test_new_documents_that_a_frozen_model_does_not_know(executor, cli, corpus, 
         "tokens": 199,
         "unknown_tokens": 198,
     }
-    expected = "99 of 100 new documents have no term of the vocabulary (99.0%; the index had 0.0%). Look at odd.jsonl (99 of 99)."
+    expected = (
+        "99 of 100 new documents have no term of the vocabulary (99.0%; the index had 0.0%). "
+        "Look at odd.jsonl (99 of 99)."
+    )
     assert expected in info["notes"]
     assert "0.1% of all tokens, and 99.5% of those in the new documents" in info["notes"][-1]
     shown = cli("info", tmp_path / "index").stdout

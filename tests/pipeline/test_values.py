@@ -136,3 +136,9 @@ def test_current_shows_the_changes_of_a_rollback(cli, tmp_path):
     assert cli("rollback", tmp_path / "index").status == 0
     assert changes_of(tmp_path / "index/current/changes") == {1: "removed"}
     assert pq.read_table(tmp_path / "index/current/vectors")["id"].to_pylist() == [0]
+
+
+def test_numbers_inside_kept_json_keep_their_spelling(tmp_path):
+    kept = '{"p": 1.50, "q": [12345678901234567890.5, 1e400, null, {}], "é": {"r": [], "s": "\\""}}'
+    (tmp_path / "a.jsonl").write_text(f'{{"text": "one", "k": {kept}}}', encoding="utf-8")
+    assert build_index(tmp_path / "a.jsonl", tmp_path / "index", keep=["k"]).columns["k"].to_pylist() == [kept]

@@ -1,5 +1,7 @@
 """Tables in memory."""
 
+from datetime import UTC, date, datetime
+
 import pandas as pd
 import polars as pl
 import pyarrow as pa
@@ -7,6 +9,8 @@ import pytest
 
 from tests.support import TINY, assert_equals_sklearn, made_up_texts
 from tfidf_spark import UserError, build_index
+from tfidf_spark.settings import Settings
+from tfidf_spark.sources.frames import FrameSource
 
 TEXTS = [*made_up_texts(600), None]
 COLUMNS = {
@@ -58,3 +62,37 @@ def test_rows_are_numbered_and_a_frame_is_read_every_time(tmp_path, kind):
 def test_mistakes_are_named(tmp_path, frame, message):
     with pytest.raises(UserError, match=message):
         build_index(frame, tmp_path / "index")
+
+
+@pytest.mark.parametrize(
+    ("values", "cause"),
+    [
+        (pd.period_range("2020", periods=2, freq="M"), "periods"),
+        ([date(2020, 1, 1), datetime(2020, 1, 1, 5)], "mixes date"),
+        ([date(2020, 1, 1), 5], "mixes date"),
+        ([1.5, True], "mixes booleans and numbers"),
+        ([datetime(2020, 1, 1), datetime(2020, 1, 1, tzinfo=UTC)], "with a zone"),
+        ([{}, {}], "without fields"),
+    ],
+)
+def test_values_that_arrow_would_change_are_refused(tmp_path, values, cause):
+    with pytest.raises(UserError, match=cause):
+        build_index(pd.DataFrame({"text": ["one", "two"], "k": values}), tmp_path / "index", keep=["k"])
+
+
+def test_python_objects_and_single_columns_are_refused(tmp_path):
+    frame = pl.DataFrame({"text": ["one"], "k": pl.Series([object()], dtype=pl.Object)})
+    with pytest.raises(UserError, match="Python objects"):
+        build_index(frame, tmp_path / "index", keep=["k"])
+    with pytest.raises(UserError, match="to_frame"):
+        build_index(frame["text"], tmp_path / "index")
+
+
+def test_a_pandas_column_of_gaps_is_empty_text(tmp_path):
+    frame = pd.DataFrame({"title": [float("nan")], "text": ["one"]})
+    assert build_index(frame, tmp_path / "index", text_column=["title", "text"]).info["documents"] == 1
+
+
+def test_parts_are_sized_with_their_categories_spelled_out():
+    frame = pd.DataFrame({"text": pd.Categorical(["long " * 200] * 1000)})
+    assert max(len(part.batch) for part in FrameSource.of(frame, Settings(), 10_000).parts) <= 11

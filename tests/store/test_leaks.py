@@ -108,3 +108,27 @@ def test_a_report_keeps_its_permissions(cli, with_a_removed_row, tmp_path):
     (tmp_path / "report.html").touch(0o600)
     assert cli("report", tmp_path / "index", "-o", tmp_path / "report.html").status == 0
     assert stat.S_IMODE((tmp_path / "report.html").stat().st_mode) == 0o600
+
+
+@pytest.mark.parametrize(
+    "secret",
+    ["SECRETVA", int.from_bytes(b"SECRETVA", "little"), ["SECRETVA"], {"a": "SECRETVA"}, [{"a": ["SECRETVA"]}]],
+    ids=repr,
+)
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_value_that_was_set_to_null_is_not_stored(tmp_path, secret, nested):
+    values = pa.array([secret])
+    buffers = [pa.py_buffer(b"\0"), *values.buffers()[1 : values.type.num_buffers]]
+    children = [values.values] if isinstance(secret, list) else values.flatten() if isinstance(secret, dict) else None
+    kept = pa.Array.from_buffers(values.type, 1, buffers, children=children)
+    kept = pa.ListArray.from_arrays([0, 1], kept) if nested else kept
+    index = build_index(pa.table({"text": ["some text"], "k": kept}), tmp_path / "index", keep=["k"])
+    assert index.columns["k"].to_pylist() == [[None] if nested else None]
+    assert not [path for path in tmp_path.rglob("*") if path.is_file() and b"SECRETVA" in path.read_bytes()]
+
+
+def test_a_null_object_with_required_fields_is_kept(tmp_path):
+    kind = pa.struct([pa.field("a", pa.string(), False), pa.field("m", pa.map_(pa.string(), pa.int8()), False)])
+    kept = [None, {"a": "x", "m": [("b", None), ("c", 1)]}]
+    build_index(pa.table({"text": ["one", "two"], "k": pa.array(kept, kind)}), tmp_path / "index", keep=["k"])
+    assert pq.read_table(tmp_path / "index/current/vectors")["k"].to_pylist() == kept

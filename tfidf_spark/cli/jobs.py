@@ -56,7 +56,7 @@ def _flat(summary: Any) -> dict[str, Any]:
 def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_shrink: bool, **given: Any) -> None:
     """Build an index, or bring it up to date with the inputs.
 
-    An index remembers its options, and a flag overrides one. `none` after a flag restores its default, except that
+    An index remembers its options, and a flag overrides one. `none` after its flag restores its default, except that
     `--norm none` means no norm. With --config, options missing from the file return to their defaults, but a frozen
     index stays frozen.
     """

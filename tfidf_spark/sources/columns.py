@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
+from tfidf_spark.sources.values import why_not_storable
 
 BATCH_BYTES = 2**21
 BATCH_ROWS = 2**15
@@ -107,17 +108,18 @@ def select_fields(schema: pa.Schema, selection: ColumnSelection) -> dict[str, tu
     available = [".".join(path) for path, _ in fields]
     found = selection.resolve(available)
     for name in set(selection.settings.text_column) & found.keys():
-        kind = fields[found[name]][1]
+        kind = fields[found[name]][1].type
         if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
             raise selection.not_text(name, kind, available)
+    for name, position in found.items():
+        if cause := why_not_storable(fields[position][1]):
+            raise UserError(f"{selection.source}: the column {name!r} holds {cause}.")
     return {name: fields[position][0] for name, position in found.items()}
 
 
-def _fields(
-    parent: pa.Schema | pa.StructType, prefix: tuple[str, ...]
-) -> Iterator[tuple[tuple[str, ...], pa.DataType]]:
+def _fields(parent: pa.Schema | pa.StructType, prefix: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], pa.Field]]:
     for child in parent:
-        yield (*prefix, child.name), child.type
+        yield (*prefix, child.name), child
         if pa.types.is_struct(child.type):
             yield from _fields(child.type, (*prefix, child.name))
 

@@ -71,3 +71,33 @@ def spelled(column: pa.Array) -> pa.Array:
     whole = pc.and_(pc.equal(pc.floor(column), column), pc.less(pc.abs(column), 2.0**63))
     digits = pc.if_else(whole, column, None).cast(pa.int64()).cast(pa.large_string())
     return pc.if_else(pc.is_nan(column), None, pc.coalesce(digits, text))
+
+
+def own_copy(column: pa.Array, nullable: bool = True) -> pa.Array:
+    """Of a plain type. Unlike a slice, it has no bytes of other rows, and none of a value that was set to null."""
+    kind = column.type
+    if column.null_count:
+        column = column.take(pa.array(np.arange(len(column)), mask=column.is_null().to_numpy(zero_copy_only=False)))
+    else:
+        column = pa.concat_arrays([column])
+    if nullable and not pa.types.is_nested(kind):
+        return column
+    fields = [kind.field(position) for position in range(kind.num_fields)]
+    members = (column.field(position) if pa.types.is_struct(kind) else column.values for position in range(len(fields)))
+    children = [own_copy(member, field.nullable) for member, field in zip(members, fields, strict=True)]
+    validity, *buffers = column.buffers()[: kind.num_buffers]
+    return pa.Array.from_buffers(kind, len(column), [validity if nullable else None, *buffers], children=children)
+
+
+def why_not_storable(field: pa.Field) -> str | None:
+    kind = field.type
+    extension = (
+        getattr(kind, "extension_name", None) or (field.metadata or {}).get(b"ARROW:extension:name", b"").decode()
+    )
+    if extension == "pandas.period":
+        return "pandas periods, which only pandas can read. Convert them with astype(str) or dt.to_timestamp()"
+    if pa.types.is_struct(kind) and not kind.num_fields:
+        return "objects without fields, which Parquet cannot store. Leave it out"
+    if pa.types.is_dictionary(kind):
+        return why_not_storable(pa.field("", kind.value_type))
+    return next(filter(None, (why_not_storable(kind.field(position)) for position in range(kind.num_fields))), None)

@@ -14,7 +14,7 @@ from tfidf_spark.kernels.hashing import digests
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import from_arrow, from_strings
 from tfidf_spark.sources.documents import Documents
-from tfidf_spark.sources.values import spelled
+from tfidf_spark.sources.values import own_copy, spelled
 from tfidf_spark.store import layout
 from tfidf_spark.store.count_blocks import COUNTS_SCHEMA, BlockEncoder
 from tfidf_spark.store.files import Workspace
@@ -98,8 +98,7 @@ class SegmentWriter:
 
 def rows_of(documents: Documents, text_digests: Array, text_bytes: Array) -> Rows:
     texts, ids, kept, marks = documents
-    # A copy, as a slice would hold all of its batch in memory, and write some bytes of its neighbors to disk.
-    arrays = [pa.concat_arrays([column]) for column in (pa.nulls(len(texts)) if ids is None else ids, *kept.values())]
+    arrays = [own_copy(column) for column in (pa.nulls(len(texts)) if ids is None else ids, *kept.values())]
     columns = pa.Table.from_arrays(arrays, ["id", *kept])
     if texts.null_count:
         text_bytes[flags_of(texts.is_null())] = NULL_TEXT

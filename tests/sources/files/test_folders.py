@@ -119,3 +119,27 @@ def test_a_uri_is_never_taken_for_a_local_folder(cli, tmp_path, monkeypatch, out
     (tmp_path / "a.jsonl").write_text(RECORD)
     cli("index", "a.jsonl", "-o", output).assert_refused(advice)
     assert os.listdir() == ["a.jsonl"]
+
+
+@pytest.mark.parametrize(
+    ("format", "names"),
+    [
+        ("lines", ["a.txt", "notes.txt", "changes.txt", "license-plates.txt"]),
+        ("lines", ["corpus", "corpus.part1", "corpus.part2"]),
+        ("files", ["x", "alt.old", "book.part.2", "comp.lang.part1"]),
+    ],
+)
+def test_data_that_is_named_a_little_like_something_else(index, format, names):
+    assert index(dict.fromkeys(names, "one line"), "in", "--format", format).json["documents"] == len(names)
+
+
+def test_task_attempts_that_a_shell_names(index):
+    files = dict.fromkeys(["a.jsonl", "_temporary/0/task/a.jsonl"], RECORD)
+    assert index(files, "in/_temporary", "in/a.jsonl").json["documents"] == 1
+
+
+@pytest.mark.parametrize("dead", ["part-0-tid-1-a.jsonl", "part-0-tid-2-retry.jsonl", "part-0-tid-3-a.jsonl"])
+def test_files_that_databricks_has_not_committed(index, dead):
+    commit = '{"added": ["part-0-tid-2-a.jsonl"], "removed": ["part-0-tid-1-a.jsonl"]}'
+    assert index({"part-0-tid-2-a.jsonl": RECORD, "_committed_2": commit, "_started_3": ""}).json["documents"] == 1
+    index({dead: RECORD}).assert_refused(dead, "VACUUM")

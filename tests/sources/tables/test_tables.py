@@ -60,7 +60,7 @@ def test_a_delta_feature_that_we_cannot_read_is_named(tmp_path):
 
 
 def test_iceberg_columns_go_by_id(tmp_path):
-    nested = ROWS.append_column("about", [[{"tags": [{"name": "x"}], "size": 1}, None, {"tags": None, "size": 2}]])
+    nested = ROWS.append_column("about", [[{"tags": [{"name": "x"}], "size": 1}, None, {"tags": [], "size": 2}]])
     table = iceberg_catalog(tmp_path).create_table("lake.corpus", nested.schema)
     with table.update_spec() as spec:
         spec.add_identity("day")
@@ -71,7 +71,7 @@ def test_iceberg_columns_go_by_id(tmp_path):
     with table.update_schema() as schema:
         schema.add_column("shop", StringType())
     index = build_index(table.metadata_location, tmp_path / "index", text_column="body", keep=["day", "shop", "about"])
-    about = [{"tags": [{"label": "x"}], "size": 1, "more": None}, None, {"tags": None, "size": 2, "more": None}]
+    about = [{"tags": [{"label": "x"}], "size": 1, "more": None}, None, {"tags": [], "size": 2, "more": None}]
     assert by_id(index) == {"id": [0, 1, 2], "day": [DAY, DAY, None], "shop": [None] * 3, "about": about}
     assert index.columns["id"].type == pa.int64()
     assert_equals_sklearn(index, [EXAMPLE[id] for id in index.ids])

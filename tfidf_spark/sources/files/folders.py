@@ -28,11 +28,13 @@ def choose_corpus(root: str, files: list[FileInfo], format: str | None) -> Corpu
     paths = {info.location[len(root) + 1 :]: info for info in files}
     ours = written_by_us(paths)
     candidates = [
-        info for path, info in paths.items() if not (path in ours or is_leftover(path) or "/_temporary/" in f"/{path}")
+        info
+        for path, info in paths.items()
+        if not (path in ours or is_leftover(info.location) or "/_temporary/" in f"/{path}")
     ]
     if format == "files":
         return dict.fromkeys(candidates, format)
-    data = _without_paperwork(root, candidates)
+    data = _without_paperwork(root, candidates, format)
     # As for Spark, names that start with an underscore hold no records; but among documents, `_index.md` is one.
     public = [info for info in data if not _PRIVATE.search(info.location, len(root))]
     if format:
@@ -51,12 +53,11 @@ def choose_corpus(root: str, files: list[FileInfo], format: str | None) -> Corpu
     return dict.fromkeys(chosen, format)
 
 
-def _without_paperwork(root: str, files: list[FileInfo]) -> list[FileInfo]:
+def _without_paperwork(root: str, files: list[FileInfo], format: str | None) -> list[FileInfo]:
     """Folders that hold nothing but a README are a corpus of READMEs."""
-    beside_data = {root, *(os.path.dirname(info.location) for info in files if not is_paperwork(info.location))}
-    return [
-        info for info in files if not (is_paperwork(info.location) and os.path.dirname(info.location) in beside_data)
-    ]
+    paperwork = {info for info in files if is_paperwork(info.location, format)}
+    beside_data = {root, *(os.path.dirname(info.location) for info in files if info not in paperwork)}
+    return [info for info in files if not (info in paperwork and os.path.dirname(info.location) in beside_data)]
 
 
 def _format_in_folder(info: FileInfo) -> str | None:

@@ -11,10 +11,12 @@ _FORMATS = {
 
 _MARKER = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|.*\.crc|.*_\$folder\$|Thumbs\.db")
 _LEFTOVER = re.compile(
-    r"~\$.*|#.*#|.*~|.*\.(te?mp|part|partial|filepart|(cr)?download|in-?progress|incomplete|_COPYING_"
-    r"|bak|backup|old|orig|swp|lock)(\.?\d+)?",
-    re.IGNORECASE,
+    r"~\$.*|#.*#|.*~|.*\.(te?mp|filepart|crdownload|in-?progress|_COPYING_|bak|swp|lock)(\.?\d+)?", re.IGNORECASE
 )
+# These are also words, as in `alt.old`, so they count only after the extension of a format.
+_LEFTOVER_WORD = re.compile(r"\.(part|partial|download|incomplete|backup|old|orig)$", re.IGNORECASE)
+_TASK_ATTEMPT = re.compile(r"/_temporary/\d+/")
+_README = re.compile(r"(read_?me|licen[cs]e|copying)(\.\w+)?", re.IGNORECASE)
 _PAPERWORK = re.compile(
     r"(read_?me|licen[cs]e|copying)([-_.][a-z][\w.-]*)?|(copyright|notice|notes|change(s|log)|authors|citation"
     r"|contributing|checksums|md5sums|sha\d*sums)(\.\w+)?",
@@ -41,12 +43,16 @@ def is_marker(location: str) -> bool:
 
 def is_leftover(location: str) -> bool:
     """An unfinished file, a backup or an editor's lock."""
-    return bool(_LEFTOVER.fullmatch(_name(location)))
+    stem, words = _LEFTOVER_WORD.subn("", location)
+    return bool(
+        _LEFTOVER.fullmatch(_name(location)) or (words and format_by_name(stem)) or _TASK_ATTEMPT.search(location)
+    )
 
 
-def is_paperwork(location: str) -> bool:
-    """A README, a licence and the like."""
-    return format_by_name(location) in (None, "lines", "files") and bool(_PAPERWORK.fullmatch(_name(location)))
+def is_paperwork(location: str, format: str | None = None) -> bool:
+    """A README, a licence and the like. Among files of lines, `notes.txt` is one more."""
+    pattern = _README if format == "lines" else _PAPERWORK
+    return format_by_name(location) in (None, "lines", "files") and bool(pattern.fullmatch(_name(location)))
 
 
 def is_text_shard(location: str) -> bool:

@@ -1,6 +1,5 @@
 """JSON records to columns. Fields that we do not use may hold anything."""
 
-import json
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,15 @@ import pyarrow.compute as pc
 from tfidf_spark.errors import UserError
 from tfidf_spark.sources.columns import BATCH_BYTES, BATCH_ROWS, Columns, ColumnSelection, strings
 from tfidf_spark.sources.files.arrow_fast_path import parse_json_elements, parse_json_lines
-from tfidf_spark.sources.files.json_syntax import Fraction, JsonLines, JsonValues, Record, invalid, is_one_record_a_line
+from tfidf_spark.sources.files.json_syntax import (
+    Fraction,
+    JsonLines,
+    JsonValues,
+    Record,
+    dumped,
+    invalid,
+    is_one_record_a_line,
+)
 from tfidf_spark.sources.files.splits import FileSplit
 from tfidf_spark.sources.interface import Split
 from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, JSON_WIDE_INTEGER, tagged
@@ -149,7 +156,7 @@ def _as_text(value: Any) -> str | None:
         return None
     if isinstance(value, Fraction):
         return value.written
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else dumped(value)
 
 
 def _drain(columns: dict[str, list[Any]], selection: ColumnSelection) -> Columns:

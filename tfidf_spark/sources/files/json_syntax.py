@@ -22,6 +22,7 @@ class Fraction(float):
 
 
 _DECODER = json.JSONDecoder(parse_float=Fraction)
+_ENCODER = json.JSONEncoder(ensure_ascii=False)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
 _MOST_LEVELS = 900  # are always read; `json` gives up somewhere beyond, where the stack ends
 _LONGEST_LITERAL = 16
@@ -165,3 +166,22 @@ def _as_record(value: Any, place: Callable[[], str]) -> Record:
     if isinstance(value, str):
         return {"text": value}
     raise UserError(f"{place()} is neither an object nor a string. Mend the record.")
+
+
+def dumped(value: Any) -> str:
+    """As `json.dumps` writes it, but with fractions as they were written. A loop, as values may nest deeply."""
+    pieces, pending = [], [value]
+    while pending:
+        value = pending.pop()
+        if isinstance(value, dict | list) and value:
+            is_object = isinstance(value, dict)
+            pieces.append("{" if is_object else "[")
+            members: list[Any] = []
+            for member in value:
+                members += [(", ",), member, (": ",), value[member]] if is_object else [(", ",), member]
+            pending += [("}" if is_object else "]",), *members[:0:-1]]
+        elif isinstance(value, tuple):  # punctuation
+            pieces += value
+        else:
+            pieces.append(value.written if isinstance(value, Fraction) else _ENCODER.encode(value))
+    return "".join(pieces)

@@ -13,7 +13,7 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.settings import FORMATS
 from tfidf_spark.sources.files.folders import choose_corpus
 from tfidf_spark.sources.files.formats import COMPRESSIONS, format_by_name, is_leftover, is_marker, is_paperwork
-from tfidf_spark.sources.files.table_folders import refuse_table_files
+from tfidf_spark.sources.files.table_folders import refuse_table_files, refuse_uncommitted_files
 from tfidf_spark.sources.interface import Part
 from tfidf_spark.storage.interface import FileInfo, Storage
 from tfidf_spark.storage.locations import is_local, storage_of
@@ -76,6 +76,7 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
     corpus = {info: _format_of_named(info, format) for info in named}
     for expansion in expansions:
         corpus |= choose_corpus(expansion.root, expansion.contained, format)
+    refuse_uncommitted_files(corpus)
     read = {info.real_location for info in corpus}
     left_out = sorted({info.location for info in offered if info.real_location not in read})
     if not corpus:

@@ -95,7 +95,8 @@ def _rows_at_once(group: pq.RowGroupMetaData, leaves: list[int]) -> int:
         if column.has_dictionary_page
     )
     bounds = (BATCH_BYTES * group.num_rows // size, max(2**35 // size, 8), 2**29 // max(dictionaries, 1))
-    return int(max(1, min(_MOST_ROWS_AT_ONCE, *bounds)))
+    shares_prefixes = any("DELTA_BYTE_ARRAY" in column.encodings for column in columns)  # so sizes say nothing
+    return int(max(1, min(64 if shares_prefixes else _MOST_ROWS_AT_ONCE, *bounds)))
 
 
 def _decoded(batch: pa.RecordBatch) -> pa.RecordBatch:

@@ -1,7 +1,9 @@
 """Refuse files that belong to a table with a log. Only the log knows which files and rows are live."""
 
 import contextlib
+import json
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 
 from tfidf_spark.errors import UserError
@@ -25,6 +27,7 @@ _TABLES = {
 }
 _MARK = re.compile(rf"/(?=({'|'.join(map(re.escape, _TABLES))})(/|$))")
 _ICEBERG_METADATA = re.compile(r"(v\d+|\d+-[0-9a-f-]{36})(\.gz)?\.metadata\.json(\.gz)?|version-hint\.text")
+_DATABRICKS_JOB = re.compile(r"-tid-(\d+)-")
 _SPARK_FORMATS = {"json": "json", "csv": "csv", "lines": "text"}
 
 
@@ -40,6 +43,35 @@ def refuse_table_files(files: Iterable[FileInfo], roots: Iterable[str], listed: 
             kind, remedy = _TABLES[mark]
             remedy = remedy.format(table=folder, format=_SPARK_FORMATS.get(format_by_name(location) or "", "parquet"))
             raise UserError(f"{location} lies in {folder}, {kind}, whose files also hold dead rows. {remedy}")
+
+
+def refuse_uncommitted_files(files: Iterable[FileInfo]) -> None:
+    """Databricks leaves the files of failed and overwritten jobs in place, and says so in markers beside them."""
+    folders = defaultdict(list)
+    for info in files:
+        folder, _, name = info.real_location.rpartition("/")
+        if job := _DATABRICKS_JOB.search(name):
+            folders[folder].append((name, job[1]))
+    for folder, written in folders.items():
+        storage = storage_of(folder)
+        names = set(storage.children(folder))
+        commits = {name: _commit(f"{folder}/{name}") for name in names if name.startswith("_committed_")}
+        removed = {name for commit in commits.values() for name in commit.get("removed", ())}
+        added = {name for commit in commits.values() for name in commit.get("added", ())}
+        for name, job in written:
+            if name in removed or (name not in added and {f"_started_{job}", f"_committed_{job}"} & names):
+                raise UserError(
+                    f"{folder}/{name} holds dead rows: the Databricks markers beside it say that it was replaced or "
+                    "never committed. Run VACUUM on the folder, or delete the file."
+                )
+
+
+def _commit(location: str) -> dict[str, list[str]]:
+    try:
+        with storage_of(location).open_arrow(location) as file:
+            return dict(json.loads(file.read()))
+    except (ValueError, TypeError) as error:
+        raise UserError(f"{location} should say which files are live, but is damaged: {error}") from None
 
 
 def _folder_and_parents(folder: str) -> Iterator[str]:
