@@ -1,4 +1,4 @@
-"""format_1/ holds an index, a model and pickles as the first release wrote them. Never write them again."""
+"""Each format_N/ holds files as the first release with that format wrote them. Never write them again."""
 
 import pickle
 import shutil
@@ -26,6 +26,20 @@ def test_an_index_opens_and_updates(executor, cli, tmp_path):
     frame = pa.table({"id": [0, 1, 2], "text": EXAMPLE, "label": ["k"] * 3})
     updated = build_index(frame, index.location)
     assert (updated.version, updated.model_id, updated.info["drift"]["ids_changed"]) == (2, index.model_id, 0)
+
+
+def test_an_index_of_format_2_opens_and_updates(executor, cli, tmp_path):
+    """Version 1 is a purged feed. Version 2 adds a file that replaces id 1, and one with a tombstone for id 4."""
+    index = Index.open(shutil.copytree(STORED.with_name("format_2") / "index", tmp_path / "index"))
+    assert cli("verify", index.location).status == 0
+    assert_equals_sklearn(index, [EXAMPLE[id] for id in index.ids])
+    assert sorted(index.columns.to_pylist(), key=lambda row: row["id"]) == [{"id": id, "price": 1.5} for id in range(3)]
+    changes = index.changes(since=1).select(["id", "change"]).sort_by("id").to_pydict()
+    assert changes == {"id": [0, 1, 2, 4], "change": ["changed", "changed", "changed", "removed"]}
+    assert cli("rollback", index.location).status == 0
+    assert sorted(Index.open(index.location).ids) == [0, 1, 2, 4]
+    frame = pa.table({"id": [0, 1, 2], "text": EXAMPLE, "price": [1.5] * 3, "at": [9] * 3, "gone": [False] * 3})
+    assert build_index(frame, index.location).model_id == index.model_id
 
 
 def test_a_model_loads(spark):

@@ -32,6 +32,14 @@ def test_long_rows_after_short_ones(tmp_path, stored):
     )
 
 
+def test_long_rows_that_share_their_bytes(tmp_path):
+    table = pa.table({"text": pa.chunked_array([pa.array(["a-longer-word " * 100_000])] * 1024)})
+    pq.write_table(
+        table, tmp_path / "a.parquet", use_dictionary=False, column_encoding="DELTA_BYTE_ARRAY", data_page_size=2**24
+    )
+    assert capped("index", tmp_path / "a.parquet", "-o", tmp_path / "index", "--json").json["documents"] == 1024
+
+
 @pytest.mark.parametrize("analyzer", ["word", "char"])
 def test_ngrams_past_the_limit_are_refused(tmp_path, analyzer):
     corpus = write_parquet(tmp_path / "a.parquet", [" ".join(f"w{number:04}" for number in range(1000))])

@@ -50,8 +50,8 @@ def refuse_uncommitted_files(files: Iterable[FileInfo]) -> None:
     folders = defaultdict(list)
     for info in files:
         folder, _, name = info.real_location.rpartition("/")
-        if job := _DATABRICKS_JOB.search(name):
-            folders[folder].append((name, job[1]))
+        if match := _DATABRICKS_JOB.search(name):
+            folders[folder].append((name, match[1]))
     for folder, written in folders.items():
         storage = storage_of(folder)
         names = set(storage.children(folder))
