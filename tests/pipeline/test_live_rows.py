@@ -3,6 +3,7 @@
 import datetime
 import json
 from dataclasses import replace
+from decimal import Decimal
 
 import pandas as pd
 import pyarrow.parquet as pq
@@ -160,3 +161,37 @@ def test_dead_counts_do_not_pile_up(night):
         assert index.info["files_read"] == 1
     assert_equals_sklearn(index, texts)
     assert sum(segment.whole().entries for segment in index.stored.all_segments) < 1.5 * index.info["nonzeros"]
+
+
+@pytest.mark.parametrize(
+    ("later", "earlier"),
+    [
+        (Decimal("1700000000000000002.0"), Decimal("1700000000000000001.0")),
+        (Decimal("1700000000.000000002"), Decimal("1700000000.000000001")),
+        ("-0.25", "-0.5"),
+        ("-1", "-1.5"),
+        ("-1.25", "-15e-1"),
+        ("9999-12-31", "2020-01-01 00:00:00.000000001"),
+        ("2020-01-01T00:00:00.000000002Z", "2020-01-01T09:00:00.000000001+09:00"),
+    ],
+)
+def test_order_values_are_not_rounded(tmp_path, later, earlier):
+    write_parquet(tmp_path / "a.parquet", ["later", "earlier"], [1, 1], at=[later, earlier])
+    assert build_index(tmp_path / "a.parquet", tmp_path / "index", order_column="at").vocabulary == ["later"]
+
+
+def test_tombstones_do_not_change_the_types(night):
+    night({"1.jsonl": [record | {"k": 7} for record in FIRST]}, deleted_column="gone", keep="k", freeze=True)
+    edits = [{"id": 1, "gone": True, "k": ""}, {"id": 5, "text": "home", "k": 8}]
+    index = night({"2.csv": "id,gone,k\n0,true,\n", "3.jsonl": edits})
+    assert index.columns.to_pydict() == {"id": [2, 5], "k": [7, 8]}
+    assert sorted(index.changes(since=1)["id"].to_pylist()) == [0, 1, 5]
+
+
+def test_an_order_that_is_open_to_doubt_stops_the_run(executor, night, tmp_path):
+    night({"9.jsonl": [*FIRST, FIRST[0]], "10.jsonl": [{"id": 7, "text": "no rival"}]}, upsert=True)
+    with pytest.raises(UserError, match="not clear which is the latest"):
+        night({"11.jsonl": [{"id": 1, "text": "edited"}]})
+    night({"9.jsonl": None, "09.jsonl": FIRST})
+    with pytest.raises(UserError, match="--order-column"):
+        build_index([tmp_path / "in/11.jsonl", tmp_path / "in/09.jsonl"], tmp_path / "other", upsert=True)

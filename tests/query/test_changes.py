@@ -1,3 +1,5 @@
+import shutil
+
 import pyarrow as pa
 import pytest
 
@@ -54,3 +56,18 @@ def test_spark_reads_the_features_as_vectors(spark, cli, night, tmp_path):
     assert [summary[key] for key in ("version", "added", "changed", "removed")] == [2, 0, 1, 1]
     changed, removed = spark.read.parquet(str(tmp_path / "out")).orderBy("id").collect()
     assert (changed.features.toArray().tolist(), removed.features) == ([0, 1], None)
+
+
+def test_a_version_id_belongs_to_one_index(night, tmp_path):
+    first = night({1: "aa", 2: "bb"}, freeze=True).info["version_id"]
+    assert kinds(night({1: "aa"}).changes(since=first)) == {2: "removed"}
+    shutil.rmtree(tmp_path / "index")
+    with pytest.raises(UserError, match=r"no version of this index.*Sync in full"):
+        night({3: "cc"}).changes(since=first)
+
+
+def test_a_renamed_kept_column_takes_no_others_name(tmp_path):
+    kept = {"change": [1], "kept_change": [2], "score": [3], "kept_score": [4]}
+    index = build_index(pa.table({"text": ["aa"], **kept}), tmp_path, keep=list(kept))
+    assert index.changes(0).column_names[3:5] == ["kept_kept_change", "kept_change"]
+    assert [index.search("aa")[0][name] for name in ("kept_kept_score", "kept_score")] == [3, 4]

@@ -150,10 +150,10 @@ def similar(
 
 @click.command()
 @click.argument("index")
-@click.option("--since", type=click.IntRange(0), required=True, metavar="VERSION", help="Of the copy; 0 lists all.")
+@click.option("--since", required=True, metavar="VERSION", help="The copy's version_id or number; 0 lists all.")
 @output_flag
 @job_flags
-def changes(index: str, since: int, output: str, **given: Any) -> None:
+def changes(index: str, since: str, output: str, **given: Any) -> None:
     """Write the rows that turn a copy of an earlier version into the current one."""
     with _executor(CliOptions.current(), given) as executor:
         from tfidf_spark.pipeline import changes as job

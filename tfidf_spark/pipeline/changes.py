@@ -21,14 +21,15 @@ from tfidf_spark.work_sizes import WorkSizes
 class ChangesSummary:
     output: str
     since: int
-    version: int  # to give as --since next time
+    version: int
+    version_id: str  # to give as --since next time
     model_id: str
     model_changed: bool
     counts: dict[str, int]
     notes: list[str]
 
 
-def changes(index: Index, since: int, path: str, executor: Executor, sizes: WorkSizes) -> ChangesSummary:
+def changes(index: Index, since: int | str, path: str, executor: Executor, sizes: WorkSizes) -> ChangesSummary:
     output, change_set = Output.claim(path, "changes"), ChangeSet.since(index.stored, since)
     with (
         index.reading(),
@@ -43,9 +44,12 @@ def changes(index: Index, since: int, path: str, executor: Executor, sizes: Work
 
         written = Job(executor, workspace, sizes).map_writing(task, list(enumerate(index.stored.segments, 1)))
         rows = sum(written, _write(change_set.removed_rows(), workspace, output.part(0)))
+    since, version_id = change_set.base, index.stored.manifest.version_id
     model_changed, counts = bool(since and change_set.changed is None), {kind: rows[kind] for kind in KINDS}
     notes = [f"The model has changed since version {since}, so every live id is listed."] if model_changed else []
-    return ChangesSummary(output.location, since, index.version, index.model_id, model_changed, counts, notes)
+    return ChangesSummary(
+        output.location, since, index.version, version_id, index.model_id, model_changed, counts, notes
+    )
 
 
 def _write(table: pa.Table, workspace: Workspace, name: str) -> Counter[str]:

@@ -51,7 +51,9 @@ def select_live_rows(
     ]
     with job.executor.progress.step("select"):
         if settings.upserts and segments:
-            losers = np.sort(np.concatenate(_losing_rows(job, masked, int(starts[-1]))))
+            losers = _losing_rows(job, masked, int(starts[-1]))
+            if not settings.order_column and len(losers) and (places := source.other_order()):
+                _refuse_doubt(np.setxor1d(losers, _losing_rows(job, masked, int(starts[-1]), places)), masked)
             masked = [
                 each._replace(dead=np.concatenate([each.dead, own - each.first_row]))
                 for each, own in zip(masked, np.split(losers, np.searchsorted(losers, starts[1:-1])), strict=True)
@@ -97,9 +99,12 @@ def _mask(workspace: Workspace, sizes: WorkSizes, purge: bool, masked: _Masked) 
     return without_dead_content(segment, workspace, sizes) if purge or is_wasteful else segment
 
 
-def _losing_rows(job: Job, masked: Sequence[_Masked], rows: int) -> list[Array]:
-    """The numbers, in the whole corpus, of the tombstones and of the rows that another with their id outranks."""
-    marks_of = partial(_marks, job.workspace.folder)
+def _losing_rows(job: Job, masked: Sequence[_Masked], rows: int, places: Mapping[str, int] | None = None) -> Array:
+    """The numbers, in the whole corpus, of the tombstones and of the rows that another with their id outranks.
+
+    With `places`, the parts are taken in that order.
+    """
+    marks_of = partial(_marks, job.workspace.folder, places)
     shards = math.ceil(rows * _MARK_BYTES / job.sizes.shard_bytes)
     if shards <= job.sizes.direct_shards:
 
@@ -117,17 +122,23 @@ def _losing_rows(job: Job, masked: Sequence[_Masked], rows: int) -> list[Array]:
         groups = in_groups(masked, lambda each: each.segment.stored_rows * _MARK_BYTES, job.sizes.shard_bytes / 2)
         results = job.executor.shuffle(scatter, groups, _decide, shards)
     _refuse_mixed_kinds([kinds for _, kinds in results], masked)
-    return [_NO_ROWS, *(losers for losers, _ in results)]
+    return np.sort(np.concatenate([_NO_ROWS, *(losers for losers, _ in results)]))
 
 
-def _marks(folder: Folder, masked: _Masked, shard: int = 0, shards: int = 1) -> pa.Table:
+def _marks(
+    folder: Folder, places: Mapping[str, int] | None, masked: _Masked, shard: int = 0, shards: int = 1
+) -> pa.Table:
     """Of the rows that their table has not deleted, with each one's number."""
     task_reached()
     marks = masked.segment.read_marks(folder)
     chosen = shard_of(numpy_column(marks["check"]), shards) == shard
     chosen[masked.dead] = False
     rows = np.flatnonzero(chosen)
-    return marks.take(arrow_column(rows)).append_column("row", arrow_column(rows + masked.first_row))
+    marks = marks.take(arrow_column(rows)).append_column("row", arrow_column(rows + masked.first_row))
+    if not places:
+        return marks
+    place = np.array([places[held.source] for held in masked.segment.ranges])[masked.segment.range_of(rows)]
+    return marks.append_column("order", arrow_column(np.where(place < 0, -1 - masked.first_row - rows, place)))
 
 
 def _decide(_: int, parts: Iterable[pa.Table]) -> tuple[Array, dict[int, int]]:
@@ -178,8 +189,19 @@ def _refuse_mixed_kinds(by_shard: Iterable[Mapping[int, int]], masked: Sequence[
     for kinds in by_shard:
         first_rows |= {kind: min(row, first_rows[kind]) for kind, row in kinds.items()}
     if len(first_rows) > 1:
-        found = []
-        for kind, row in sorted(first_rows.items()):
-            segment, first_row, _ = next(each for each in reversed(masked) if each.first_row <= row)
-            found.append(f"{ORDER_KINDS[kind]} in {segment.ranges[segment.range_of(row - first_row)].source}")
+        found = [f"{ORDER_KINDS[kind]} in {_part_of(row, masked)}" for kind, row in sorted(first_rows.items())]
         raise UserError(f"--order-column has {' and '.join(found)}, which cannot be compared. Write them all one way.")
+
+
+def _refuse_doubt(rows: Array, masked: Sequence[_Masked]) -> None:
+    if len(rows):
+        raise UserError(
+            f"An id of {_part_of(rows[0], masked)} has several rows, and it is not clear which is the latest. "
+            "Give --order-column. Without it, files must sort by their paths as they are meant to, with numbers of "
+            "equal length, and a table must not have rewritten those rows."
+        )
+
+
+def _part_of(row: float, masked: Sequence[_Masked]) -> str:
+    segment, first_row, _ = next(each for each in reversed(masked) if each.first_row <= row)
+    return str(segment.ranges[segment.range_of(row - first_row)].source)

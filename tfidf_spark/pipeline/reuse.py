@@ -170,7 +170,8 @@ class ReusePlan:
     def refuse_shrinking(self, documents: int) -> None:
         before = self.base.manifest.counts["documents"] if self.base else 0
         if not documents:
-            raise UserError(f"There are no documents: {', '.join(self.source.names[:3])} holds no live rows.")
+            stale = f" The index still has its {before:,}. If they are all gone, delete its folder." if before else ""
+            raise UserError(f"There are no documents: {', '.join(self.source.names[:3])} holds no live rows.{stale}")
         if 2 * documents < before and not self.request.allow_shrink:
             raise UserError(
                 f"The index would shrink from {before:,} to {documents:,} documents. "

@@ -1,5 +1,7 @@
 """What a copy of an earlier version needs in order to become this one."""
 
+import contextlib
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,17 +20,20 @@ from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.retention import VERSIONS_OF_CHANGES
-from tfidf_spark.store.schemas import conform
+from tfidf_spark.store.schemas import conform, free_name
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.spark_types import VECTOR, with_spark_schema
 from tfidf_spark.store.vectors import read_vectors, to_arrow
 from tfidf_spark.store.version import Version
+
+_IN_FULL = "Sync in full: empty the copy, and apply the changes since 0."
 
 
 @dataclass(frozen=True)
 class ChangeSet:
     """The ids that differ. The rows of the live ones come from the segments, one at a time."""
 
+    base: int  # the copy's version
     folder: Folder
     columns: pa.Schema  # of the id and the kept columns
     size: int  # of a vector
@@ -39,15 +44,14 @@ class ChangeSet:
     @classmethod
     def since(cls, version: Version, since: Any) -> "ChangeSet":
         current, folder = version.manifest, version.folder
-        if not isinstance(since, int | np.integer) or not 0 <= since <= current.version:
-            raise UserError(f"--since must be a version from 0 to {current.version}; got {since!r}.")
+        since = _number_of(since, version)
         kind = version.schema[0].type
         # A removed id may be wider than all that are left.
         kind = pa.int64() if pa.types.is_integer(kind) and kind != pa.uint64() else kind
         columns, nothing = version.schema.set(0, pa.field("id", kind)), pa.nulls(0, kind)
         if not since:
-            return cls(folder, columns, current.counts["terms"], None, None, nothing)
-        same_model, log = _read_log(version, int(since), pa.schema({"id": kind, "change": pa.string()}))
+            return cls(since, folder, columns, current.counts["terms"], None, None, nothing)
+        same_model, log = _read_log(version, since, pa.schema({"id": kind, "change": pa.string()}))
         ids, kinds = single_chunk(log["id"]), log["change"]
         numbers = TermTable(len(ids)).add(value_keys(ids))
         first, last = (
@@ -62,13 +66,11 @@ class ChangeSet:
             ids.take(arrow_column(first[flags]))
             for flags in (~was_there & is_there, was_there & is_there, was_there & ~is_there)
         )
-        return cls(folder, columns, current.counts["terms"], added, changed if same_model else None, removed)
+        return cls(since, folder, columns, current.counts["terms"], added, changed if same_model else None, removed)
 
     @property
     def schema(self) -> pa.Schema:
-        id, *kept = (
-            field.with_name("kept_change") if field.name.lower() == "change" else field for field in self.columns
-        )
+        id, *kept = (field.with_name(free_name(field.name, ["change"], self.columns.names)) for field in self.columns)
         return with_spark_schema(pa.schema([id, ("change", pa.string()), ("features", VECTOR), *kept]))
 
     def live_rows(self, segment: Segment) -> pa.Table:
@@ -93,6 +95,20 @@ class ChangeSet:
         return pa.Table.from_arrays([self.removed, pa.repeat("removed", count), features, *kept], schema=self.schema)
 
 
+def _number_of(since: Any, version: Version) -> int:
+    """`since` is a version's number or its `version_id`."""
+    latest = version.manifest.version
+    if not (parts := re.fullmatch(r"([0-9]{1,9})(-[0-9a-f]+)?", str(since))):
+        raise UserError(f"--since must be a version_id, or a version from 0 to {latest}; got {since!r}.")
+    number = int(parts[1])
+    with contextlib.suppress(DamagedFileError):  # reading the log will name the cause
+        if parts[2] and not (0 < number <= latest and Repository(version.folder).manifest(number).version_id == since):
+            raise UserError(f"{since} is no version of this index, which may have been built anew. {_IN_FULL}")
+    if number > latest:
+        raise UserError(f"--since must be a version from 0 to {latest}; got {number}. {_IN_FULL}")
+    return number
+
+
 def _read_log(version: Version, since: int, schema: pa.Schema) -> tuple[bool, pa.Table]:
     """Whether that version had this model, and the `changes` tables of all after it, in order."""
     repository, tables, cause = Repository(version.folder), [schema.empty_table()], None
@@ -107,7 +123,4 @@ def _read_log(version: Version, since: int, schema: pa.Schema) -> tuple[bool, pa
             return repository.manifest(since).model_id == version.manifest.model_id, pa.concat_tables(tables)
     except (DamagedFileError, FileNotFoundError):
         cause = f"they are kept for {VERSIONS_OF_CHANGES} versions, and not across a purge"
-    raise UserError(
-        f"The changes since version {since} are no longer known: {cause}. "
-        "Sync in full: empty the copy, and apply the changes since 0."
-    )
+    raise UserError(f"The changes since version {since} are no longer known: {cause}. {_IN_FULL}")

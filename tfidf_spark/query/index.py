@@ -137,7 +137,7 @@ class Index:
             self.model.require_query_vectors()
         return self.model.transform(texts, queries).to_scipy(self.model.size)
 
-    def changes(self, since: int) -> pa.Table:
+    def changes(self, since: int | str) -> pa.Table:
         """`id`, `change`, `features` and the kept columns of what a copy of that version needs to become this one."""
         with self.reading():
             change_set = ChangeSet.since(self.stored, since)

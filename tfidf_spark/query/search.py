@@ -17,6 +17,7 @@ from tfidf_spark.kernels.jit import Array, kernel
 from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.ranking.postings import Searcher
 from tfidf_spark.ranking.top_k import Ranking, TopK
+from tfidf_spark.store.schemas import free_name
 from tfidf_spark.store.version import Version
 
 Hit = dict[str, Any]
@@ -55,7 +56,7 @@ class Search:
         rows = zip(found.pop("id"), ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
         hits = [{"id": id, "score": score, "terms": terms} for id, score, terms in rows]
         for name, values in found.items():
-            key = f"kept_{name}" if name in ("score", "terms") else name
+            key = free_name(name, ("score", "terms"), found) if name.islower() else name
             for hit, value in zip(hits, values, strict=True):
                 hit[key] = value
         edges = np.searchsorted(ranking.rows, np.arange(queries.documents + 1)).tolist()

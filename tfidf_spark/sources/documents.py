@@ -63,6 +63,8 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
     ids = _ids(plain[selection.id_column], selection) if selection.id_column in plain else None
     kept = {name: plain.get(name, pa.nulls(rows)) for name in settings.keep}
     marks = marks_of(ids, plain.get(settings.order_column or ""), deleted, place) if settings.upserts else None
+    if rows and deleted.all():  # the marks are all that counts, so the types of their values must not reach the index
+        return Documents(text, pa.nulls(rows), dict.fromkeys(kept, pa.nulls(rows)), marks)
     return Documents(text, ids, kept, marks)
 
 

@@ -93,6 +93,13 @@ class Source(ABC, Generic[AnyPart]):
         """By the name of the part, the ascending positions of rows that are read but are no part of the corpus."""
         return {}
 
+    def other_order(self) -> Mapping[str, int]:
+        """If the order of the parts is open to doubt, each one's place in another that may be meant.
+
+        The place is -1 for a part that comes before the others, but whose rows are in no known order.
+        """
+        return {}
+
     def find_cuts(self, parts: list[AnyPart], settings: Settings, task_bytes: int, run: RunTasks) -> NextCut[AnyPart]:
         """Where the parts that must be read can be shared among tasks. By default, nowhere."""
         return lambda part, _: part.size

@@ -19,8 +19,9 @@ Place = Callable[[int], str]  # describes a row of the batch, for an error
 NUMBER, INSTANT, WALL_TIME = range(3)
 ORDER_KINDS = ("numbers", "times with a zone", "times without a zone")
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0", "")
+_DECIMAL, _NANOSECONDS = r"^-?\d+\.\d+$", r"[T ][\d:]+\.\d{7}"
 _WHOLE_NUMBER, _NUMBER = r"^-?\d+$", r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
-_TIME, _ZONE = r"^\d{4}-\d\d-\d\d", r"[T ].*(Z|[-+]\d\d(:?\d\d)?)$"
+_TIME, _ZONE = r"^\d{4}-\d\d-\d\d", r".*(Z|[-+]\d\d(:?\d\d)?)$"
 
 
 def marks_of(ids: pa.Array, order: pa.Array | None, deleted: Array, place: Place) -> pa.RecordBatch:
@@ -60,21 +61,25 @@ def _order(column: pa.Array, place: Place) -> tuple[Array, Array, Array]:
     kinds = np.full(len(column), -1, np.int8)
     for kind, rows, values in _parsed(column, place):
         kinds[rows] = kind
-        if pa.types.is_floating(values.type):
+        if values.type == pa.large_string():  # decimals, which one float would round
+            digits = pc.replace_substring_regex(values, r"^(-?)\d+", r"\10")
+            whole[rows] = numpy_column(_cast(pc.replace_substring_regex(values, r"\..*", ""), pa.int64(), place, rows))
+            fraction[rows] = numpy_column(digits.cast(pa.float64()))
+        elif pa.types.is_floating(values.type):
             numbers = numpy_column(values.cast(pa.float64()))
             kinds[rows[~(np.abs(numbers) < 2.0**63)]] = -1
             numbers = np.where(kinds[rows] < 0, 0, numbers)
-            whole[rows], fraction[rows] = np.floor(numbers), numbers - np.floor(numbers)
+            whole[rows], fraction[rows] = np.trunc(numbers), numbers - np.trunc(numbers)
         else:
             per_second = 10 ** (3 * ["s", "ms", "us", "ns"].index(values.type.unit)) if kind != NUMBER else 1
-            whole[rows], ticks = np.divmod(numpy_column(values.cast(pa.int64())), per_second)
+            whole[rows], ticks = np.divmod(numpy_column(_cast(values, pa.int64(), place, rows)), per_second)
             fraction[rows] = ticks / per_second
     _refuse(kinds < 0, column, place, "has {!r:.60} in --order-column, which is no 64-bit number and no ISO 8601 time")
     return whole, fraction, kinds
 
 
 def _parsed(column: pa.Array, place: Place) -> list[tuple[int, Array, pa.Array]]:
-    """For each kind, its rows and their values as integers, floats or timestamps."""
+    """For each kind, its rows and their values as integers, floats, decimal text or timestamps."""
     every = np.arange(len(column))
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return [(NUMBER, every, column)]
@@ -84,19 +89,24 @@ def _parsed(column: pa.Array, place: Place) -> list[tuple[int, Array, pa.Array]]
     left = np.ones(len(column), np.bool_)
     for kind, pattern, target in [
         (NUMBER, _WHOLE_NUMBER, pa.int64()),
+        (NUMBER, _DECIMAL, pa.large_string()),
         (NUMBER, _NUMBER, pa.float64()),
-        (INSTANT, _TIME + _ZONE, pa.timestamp("ns", "UTC")),
-        (WALL_TIME, _TIME, pa.timestamp("ns")),
+        (INSTANT, _TIME + _NANOSECONDS + _ZONE, pa.timestamp("ns", "UTC")),  # these end in the year 2262
+        (INSTANT, _TIME + "[T ]" + _ZONE, pa.timestamp("us", "UTC")),
+        (WALL_TIME, _TIME + _NANOSECONDS, pa.timestamp("ns")),
+        (WALL_TIME, _TIME, pa.timestamp("us")),
     ]:
         rows = np.flatnonzero(left & flags_of(pc.match_substring_regex(text, pattern))) if left.any() else every[:0]
         left[rows] = False
-        try:
-            parsed.append((kind, rows, text.take(arrow_column(rows)).cast(target)))
-        except pa.ArrowInvalid as error:
-            raise UserError(
-                f"{place(rows[0])}, or one soon after it, has a bad value in --order-column: {error}"
-            ) from None
+        parsed.append((kind, rows, _cast(text.take(arrow_column(rows)), target, place, rows)))
     return [each for each in parsed if len(each[1])]
+
+
+def _cast(values: pa.Array, target: pa.DataType, place: Place, rows: Array) -> pa.Array:
+    try:
+        return values.cast(target)
+    except pa.ArrowInvalid as error:
+        raise UserError(f"{place(rows[0])}, or one soon after it, has a bad value in --order-column: {error}") from None
 
 
 def _as_text(column: pa.Array) -> pa.Array:

@@ -37,11 +37,17 @@ class Manifest:
     new_documents: dict[str, int] | None = None  # the HEALTH_FIGURES of those that it added or changed
     notes: Sequence[str] = ()
 
+    @property
+    def version_id(self) -> str:
+        """Its number and a random part, so that no rebuilt or restored index has it."""
+        return self.run.rpartition("/")[2]
+
     def describe(self, folder: Folder) -> dict[str, Any]:
         """What `info` and the summary of `index` show."""
         return {
             "index": folder.location,
             "version": self.version,
+            "version_id": self.version_id,
             "created": self.created,
             "action": self.action,
             "model_id": self.model_id,

@@ -4,7 +4,7 @@ A value is converted once, from the type that it was read in to the index's. So 
 types keeps them all, as a struct with a field for each type, and no result depends on which rows share a segment.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -50,6 +50,14 @@ def output_schema(schemas: Iterable[pa.Schema]) -> pa.Schema:
     distinct = list(dict.fromkeys(schemas))
     types = {name: common_type(name, [schema.field(name).type for schema in distinct]) for name in distinct[0].names}
     return pa.schema({name: readable(kind, name) for name, kind in types.items()})
+
+
+def free_name(name: str, reserved: Collection[str], kept: Collection[str]) -> str:
+    """For a kept column in a result that uses the `reserved` names itself."""
+    taken = {each.lower() for each in (*reserved, *kept)} if name.lower() in reserved else set()
+    while name.lower() in taken:
+        name = f"kept_{name}"
+    return name
 
 
 def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:

@@ -123,3 +123,29 @@ def test_an_iceberg_feature_that_we_cannot_read_is_named(tmp_path, field, named)
         append.append_data_file(file)
     with pytest.raises(UserError, match=named):
         build_index(table.metadata_location, tmp_path / "index")
+
+
+@pytest.mark.parametrize("kind", ["delta", "iceberg"])
+def test_a_rewrite_does_not_revive_an_older_row(tmp_path, kind):
+    table = iceberg_catalog(tmp_path).create_table("lake.corpus", ROWS.schema)
+
+    def append(rows):
+        table.append(rows) if kind == "iceberg" else deltalake.write_deltalake(tmp_path / "t", rows, mode="append")
+        source = table.metadata_location if kind == "iceberg" else tmp_path / "t"
+        return build_index(source, tmp_path / "index", upsert=True)
+
+    append(ROWS)
+    assert append(ROWS[:1].set_column(1, "text", [["edited"]])).search("edited")[0]["id"] == 0
+    (table if kind == "iceberg" else deltalake.DeltaTable(tmp_path / "t")).delete("id = 2")
+    with pytest.raises(UserError, match="not clear which is the latest"):
+        append(ROWS[1:2])
+    assert append(ROWS[:1].set_column(1, "text", [["newest"]])).search("newest")[0]["id"] == 0
+
+
+def test_a_table_must_have_the_deleted_column_and_its_files(tmp_path):
+    deltalake.write_deltalake(tmp_path / "t", ROWS)
+    with pytest.raises(UserError, match="no column 'gone'"):
+        build_index(tmp_path / "t", tmp_path / "index", deleted_column="gone")
+    next((tmp_path / "t").glob("*.parquet")).unlink()
+    with pytest.raises(UserError, match="repair the table"):
+        build_index(tmp_path / "t", tmp_path / "index")

@@ -1,5 +1,6 @@
 """JSON records to columns. Fields that we do not use may hold anything."""
 
+import contextlib
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,7 @@ from tfidf_spark.sources.files.json_syntax import (
 )
 from tfidf_spark.sources.files.splits import FileSplit
 from tfidf_spark.sources.interface import Split
+from tfidf_spark.sources.marks import tombstones
 from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, JSON_WIDE_INTEGER, tagged
 
 _ABSENT = object()
@@ -160,10 +162,22 @@ def _as_text(value: Any) -> str | None:
 
 
 def _drain(columns: dict[str, list[Any]], selection: ColumnSelection) -> Columns:
+    _blank_tombstones(columns, selection)
     batch = {name: _to_arrow(values, name == selection.id_column) for name, values in columns.items()}
     for values in columns.values():
         values.clear()
     return batch
+
+
+def _blank_tombstones(columns: dict[str, list[Any]], selection: ColumnSelection) -> None:
+    """What a tombstone has in a kept field must not decide that column's type."""
+    settings = selection.settings
+    kept = set(settings.keep) - {selection.id_column, settings.order_column, settings.deleted_column}
+    if kept and settings.deleted_column in columns:
+        with contextlib.suppress(UserError):  # the check of all documents will name the record
+            for row in tombstones(_to_arrow(columns[settings.deleted_column], False), str).nonzero()[0].tolist():
+                for name in kept & columns.keys():
+                    columns[name][row] = None
 
 
 def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:

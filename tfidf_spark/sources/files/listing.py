@@ -56,6 +56,7 @@ class InputFile(Part):
 class Listing:
     files: list[InputFile]  # sorted by location
     left_out: list[str]
+    arguments: dict[str, int]  # by location, the number of the input that gave it
 
 
 class _Expansion(NamedTuple):
@@ -89,7 +90,10 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
         InputFile(info.location, info.size, info.fingerprint, _name(info.location, common), corpus[info])
         for info in _each_once(corpus, roots)
     ]
-    return Listing(files, left_out)
+    arguments = {
+        info.location: number for number, each in enumerate(expansions) for info in (*each.named, *each.contained)
+    }
+    return Listing(files, left_out, arguments)
 
 
 def _each_once(files: Iterable[FileInfo], roots: Sequence[str]) -> list[FileInfo]:

@@ -1,9 +1,10 @@
 """Files, folders and globs as a source."""
 
 import logging
+import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -39,6 +40,16 @@ class FileSource(Source[InputFile]):
     def __init__(self, locations: list[str], format: str | None, excluded: Sequence[str] = ()) -> None:
         listing = list_inputs(locations, format, excluded)
         super().__init__(locations, listing.files, listing.left_out)
+        self._arguments = listing.arguments
+
+    def other_order(self) -> Mapping[str, int]:
+        """As a person may mean it: by the order of the inputs, and with 9 before 10."""
+
+        def place(file: InputFile) -> tuple[int, str]:
+            return self._arguments[file.location], re.sub(r"\d+", lambda number: number[0].zfill(32), file.location)
+
+        ordered = sorted(self.parts, key=place)
+        return {} if ordered == self.parts else {file.name: number for number, file in enumerate(ordered)}
 
     @staticmethod
     def read(split: FileSplit, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:

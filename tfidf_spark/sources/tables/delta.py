@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import unquote
 
@@ -10,7 +11,7 @@ import pyarrow as pa
 
 from tfidf_spark.errors import TfidfError, UserError, missing_extra
 from tfidf_spark.kernels.jit import Array
-from tfidf_spark.sources.tables.projection import table_field
+from tfidf_spark.sources.tables.projection import table_field, with_members
 from tfidf_spark.sources.tables.source import DataFile, Snapshot
 from tfidf_spark.storage.locations import is_local, locate
 from tfidf_spark.storage.object_store import canonical
@@ -19,6 +20,7 @@ _READABLE_FEATURES = {
     "columnMapping", "deletionVectors", "timestampNtz", "typeWidening", "typeWidening-preview", "v2Checkpoint",
     "vacuumProtocolCheck", "variantType",
 }  # fmt: skip
+_REWRITES = ("DELETE", "UPDATE", "MERGE", "OPTIMIZE", "REORG")
 
 
 def delta_snapshot(location: str) -> Snapshot:
@@ -39,20 +41,29 @@ def delta_snapshot(location: str) -> Snapshot:
             )
         mode = table.metadata().configuration.get("delta.columnMapping.mode", "none")
         schema = pa.schema([_mapped(field, mode) for field in pa.schema(table.schema().to_arrow())])
-        files = _files(pa.table(table.get_add_actions()), location, schema)
+        actions = pa.table(table.get_add_actions())
+        files = _files(actions, location, schema)
     except DeltaError as error:
-        raise UserError(f"Cannot read the Delta table {location}: {error}") from None
-    return Snapshot("delta", location, table.version(), schema, files, lambda: _deleted_rows(table, files))
+        cause = str(error).strip().partition("\n")[0]  # a native stack may follow
+        raise UserError(f"Cannot read the Delta table {location}: {cause}") from None
+    return Snapshot(
+        "delta",
+        location,
+        table.version(),
+        schema,
+        files,
+        partial(_deleted_rows, table, files),
+        partial(_count_rewritten, table, actions),
+    )
+
+
+def _count_rewritten(table: Any, actions: pa.Table) -> int:
+    last = max((commit["timestamp"] for commit in table.history() if commit.get("operation") in _REWRITES), default=-1)
+    return sum(time <= last for time in actions["modification_time"].to_pylist())
 
 
 def _mapped(field: pa.Field, mode: str) -> pa.Field:
-    kind, notes = field.type, field.metadata or {}
-    if pa.types.is_struct(kind):
-        kind = pa.struct([_mapped(child, mode) for child in kind])
-    elif pa.types.is_map(kind):
-        kind = pa.map_(_mapped(kind.key_field, mode).type, _mapped(kind.item_field, mode).type)
-    elif pa.types.is_nested(kind):
-        kind = pa.list_(_mapped(kind.value_field, mode).type)
+    kind, notes = with_members(field.type, partial(_mapped, mode=mode)), field.metadata or {}
     field_id = int(notes[b"delta.columnMapping.id"]) if mode == "id" and b"delta.columnMapping.id" in notes else None
     stored_name = notes.get(b"delta.columnMapping.physicalName", b"").decode() if mode != "none" else ""
     return table_field(field.name, kind, field_id, [stored_name or field.name])

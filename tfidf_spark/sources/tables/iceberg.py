@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,13 +14,14 @@ import pyarrow.parquet as pq
 
 from tfidf_spark.errors import TfidfError, UserError, missing_extra
 from tfidf_spark.kernels.jit import Array
-from tfidf_spark.sources.tables.projection import table_field
+from tfidf_spark.sources.tables.projection import table_field, with_members
 from tfidf_spark.sources.tables.source import DataFile, Snapshot
 from tfidf_spark.storage.interface import concurrently
 from tfidf_spark.storage.locations import is_local, locate
 from tfidf_spark.storage.object_store import canonical
 
 _BY_SPARK = "On a Spark with the Iceberg connector, give its name with --table."
+_REWRITES = ("overwrite", "replace")
 _USER_AND_PASSWORD = re.compile(r"(?<=://)[^/@\s]*@")
 
 
@@ -70,7 +72,11 @@ def _snapshot(table: Any, name: str) -> Snapshot:
     names = dict(_mapped_names(table.name_mapping() or ()))
     schema = pa.schema([_mapped(field, names) for field in schema_to_pyarrow(table.schema())])
     current = table.current_snapshot()
-    tasks = _tasks_in_order(table, current, name) if current else []
+    written = _sequence_numbers(table, current, name) if current else {}
+    planned = table.scan(snapshot_id=current.snapshot_id).plan_files() if current else []
+    tasks = sorted(planned, key=lambda task: (written[task.file.file_path], task.file.file_path))
+    rewrites = (each for each in table.snapshots() if each.summary and each.summary.operation.value in _REWRITES)
+    last = max((each.sequence_number or 0 for each in rewrites), default=-1)
     files = [
         DataFile(
             locate(task.file.file_path),
@@ -81,10 +87,19 @@ def _snapshot(table: Any, name: str) -> Snapshot:
         for task in tasks
     ]
     version = current.snapshot_id if current else None
-    return Snapshot("iceberg", locate(table.location()), version, schema, files, lambda: _deleted_rows(table, tasks))
+    return Snapshot(
+        "iceberg",
+        locate(table.location()),
+        version,
+        schema,
+        files,
+        lambda: _deleted_rows(table, tasks),
+        lambda: sum(written[task.file.file_path] <= last for task in tasks),
+    )
 
 
-def _tasks_in_order(table: Any, snapshot: Any, name: str) -> list[Any]:
+def _sequence_numbers(table: Any, snapshot: Any, name: str) -> dict[str, int]:
+    """Of each file. Files that we cannot read right are refused."""
     from pyiceberg.manifest import DataFileContent
 
     written = {}
@@ -100,9 +115,8 @@ def _tasks_in_order(table: Any, snapshot: Any, name: str) -> list[Any]:
                 raise UserError(
                     f"The Iceberg table {name} has {kind} files, which tfidf-spark cannot read. {_BY_SPARK}"
                 )
-            written[file.file_path] = (entry.sequence_number or 0, file.file_path)
-    tasks = table.scan(snapshot_id=snapshot.snapshot_id).plan_files()
-    return sorted(tasks, key=lambda task: written[task.file.file_path])
+            written[file.file_path] = entry.sequence_number or 0
+    return written
 
 
 def _mapped_names(fields: Any) -> Iterator[tuple[int, list[str]]]:
@@ -113,13 +127,7 @@ def _mapped_names(fields: Any) -> Iterator[tuple[int, list[str]]]:
 
 
 def _mapped(field: pa.Field, names: Mapping[int, list[str]]) -> pa.Field:
-    kind, field_id = field.type, int(field.metadata[b"PARQUET:field_id"])
-    if pa.types.is_struct(kind):
-        kind = pa.struct([_mapped(child, names) for child in kind])
-    elif pa.types.is_map(kind):
-        kind = pa.map_(_mapped(kind.key_field, names).type, _mapped(kind.item_field, names).type)
-    elif pa.types.is_nested(kind):
-        kind = pa.list_(_mapped(kind.value_field, names).type)
+    kind, field_id = with_members(field.type, partial(_mapped, names=names)), int(field.metadata[b"PARQUET:field_id"])
     return table_field(field.name, kind, field_id, names.get(field_id, []) if names else [field.name])
 
 

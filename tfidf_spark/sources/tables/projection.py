@@ -4,7 +4,7 @@ The table's fields are Arrow fields, whose metadata says how to find them in a f
 """
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import pyarrow as pa
 
@@ -15,6 +15,14 @@ def table_field(name: str, kind: pa.DataType, field_id: int | None, stored_names
     """It is found by its id where the file has ids, and otherwise by one of the names."""
     ids = {} if field_id is None else {_FIELD_ID: str(field_id)}
     return pa.field(name, kind, metadata={_NAMES: json.dumps(list(stored_names)), **ids})
+
+
+def with_members(kind: pa.DataType, mapped: Callable[[pa.Field], pa.Field]) -> pa.DataType:
+    if pa.types.is_struct(kind):
+        return pa.struct(list(map(mapped, kind)))
+    if pa.types.is_map(kind):
+        return pa.map_(mapped(kind.key_field).type, mapped(kind.item_field).type)
+    return pa.list_(mapped(kind.value_field).type) if pa.types.is_nested(kind) else kind
 
 
 def find(wanted: pa.Field, stored: Iterable[pa.Field]) -> pa.Field | None:

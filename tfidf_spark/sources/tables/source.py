@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 
 import pyarrow as pa
 
+from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.settings import Settings
-from tfidf_spark.sources.columns import Columns, ColumnSelection, field_at, select_fields
+from tfidf_spark.sources.columns import Columns, ColumnSelection, field_at, listed, select_fields
 from tfidf_spark.sources.documents import Documents
 from tfidf_spark.sources.files.listing import InputFile
 from tfidf_spark.sources.files.parquet import open_parquet, read_batches
@@ -36,6 +37,7 @@ class Snapshot:
     schema: pa.Schema  # of `table_field`s
     files: Sequence[DataFile]  # the earliest written first
     read_deletes: Callable[[], Mapping[str, Array]]  # the positions of the deleted rows, by location
+    count_rewritten: Callable[[], int]  # how many of the files are no newer than the last commit that rewrote rows
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,11 @@ class TableFile(InputFile):
 class TableSource(Source[TableFile]):
     def __init__(self, name: str, snapshot: Snapshot, settings: Settings) -> None:
         paths = select_fields(snapshot.schema, ColumnSelection(settings, name))
+        if settings.deleted_column and settings.deleted_column not in paths:
+            raise UserError(
+                f"{name} has no column {settings.deleted_column!r}. Its columns are: {listed(snapshot.schema.names)}. "
+                "Choose one with --deleted-column."
+            )
         schema = pa.schema([field for field in snapshot.schema if field.name in {path[0] for path in paths.values()}])
         described, parts = schema.serialize().to_pybytes(), []
         for file in snapshot.files:
@@ -65,15 +72,26 @@ class TableSource(Source[TableFile]):
             "deletes": hashlib.sha256(repr(deletes).encode()).hexdigest()[:16] if deletes else None,
         }
         self._read_deletes = snapshot.read_deletes if deletes else dict
+        self._count_rewritten = snapshot.count_rewritten
 
     @staticmethod
     def read(split: Split[TableFile], settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
         selection = ColumnSelection(settings, split.part.location, remarks=remarks)
-        return checked_documents(split, selection, _columns(split, selection))
+        try:
+            yield from checked_documents(split, selection, _columns(split, selection))
+        except FileNotFoundError:
+            raise UserError(
+                f"{split.part.location} is in the table's log, but a task cannot see it. Restore the file, or repair "
+                "the table. On a cluster, the table must be on shared storage."
+            ) from None
 
     def deleted_rows(self) -> Mapping[str, Array]:
         by_location = self._read_deletes()
         return {part.name: by_location[part.location] for part in self.parts if part.location in by_location}
+
+    def other_order(self) -> Mapping[str, int]:
+        rewritten = self._count_rewritten()
+        return {part.name: -1 if at < rewritten else at for at, part in enumerate(self.parts) if rewritten}
 
     def find_cuts(self, parts: list[Any], settings: Settings, task_bytes: int, run: RunTasks) -> NextCut[TableFile]:
         return lambda _, position: position
