@@ -75,5 +75,9 @@ def main(command: str | None = None) -> NoReturn:
     tune_own_process()
     gc.set_threshold(200_000)  # most objects here are libraries, and live to the end
     status = run([*([command] if command else []), *sys.argv[1:]], interrupts)
+    if interrupts.first:  # Python drops its handlers as it exits, and a further signal would then set the status
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, signal.SIG_IGN)
+        signal.alarm(_SECONDS_TO_CLEAN_UP)
     gc.freeze()
     sys.exit(status)
