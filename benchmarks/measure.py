@@ -67,7 +67,10 @@ def _run(command: list[str], status: int, options: dict[str, Any]) -> Measured:
                 ended.result(0.2)  # unlike a wait with a timeout, this does not poll
                 break
             now: Counter[str] = Counter()
-            for member in [tree, *tree.children(recursive=True)]:
+            members = []
+            with contextlib.suppress(psutil.Error):  # it may have ended just now
+                members = [tree, *tree.children(recursive=True)]
+            for member in members:
                 with contextlib.suppress(psutil.Error):
                     now["JVM" if member.name() == "java" else "Python"] += member.memory_info().rss
             peaks |= now
