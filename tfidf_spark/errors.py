@@ -25,3 +25,8 @@ def missing_extra(feature: str, extra: str, on_executors: bool = True) -> UserEr
         f"{feature} needs the '{extra}' extra{' on the driver and on every executor' if on_executors else ''}. "
         f'In the tfidf-spark checkout, run: pip install ".[{extra}]"'
     )
+
+
+def first_line(error: Exception) -> str:
+    """Of a library's message, which may go on with a stack or a dump."""
+    return str(error).strip().partition("\n")[0]

@@ -1,1 +1,1 @@
-"""Where documents come from: files, tables in memory and Spark DataFrames, as checked Arrow batches."""
+"""Where documents come from: files, lakehouse tables, tables in memory and Spark DataFrames, as Arrow batches."""

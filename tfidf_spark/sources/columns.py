@@ -33,10 +33,13 @@ class ColumnSelection:
         return self.settings.id_column or "id"
 
     @property
-    def names(self) -> list[str]:
+    def beside_the_text(self) -> list[str]:
         settings = self.settings
-        marks = filter(None, [settings.order_column, settings.deleted_column])
-        return list(dict.fromkeys([*settings.text_column, self.id_column, *settings.keep, *marks]))
+        return [self.id_column, *settings.keep, *filter(None, [settings.order_column, settings.deleted_column])]
+
+    @property
+    def names(self) -> list[str]:
+        return list(dict.fromkeys([*self.settings.text_column, *self.beside_the_text]))
 
     def required(self, with_content: bool = True) -> dict[str, str]:
         """The columns that the source itself must have, each with the flag that asked for it."""

@@ -52,7 +52,7 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
         if position is not None:
             columns[name] = pa.repeat(pa.scalar(list(selection.partition.values())[position], pa.large_string()), rows)
     plain = {
-        name: _plain(columns[name], name, selection, place) for name in _beside_the_text(selection) if name in columns
+        name: _plain(columns[name], name, selection, place) for name in selection.beside_the_text if name in columns
     }
     deleted = tombstones(plain.get(settings.deleted_column or "", pa.nulls(rows)), place)
     for name, flag in selection.required().items():
@@ -66,11 +66,6 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
     if rows and deleted.all():  # the marks are all that counts, so the types of their values must not reach the index
         return Documents(text, pa.nulls(rows), dict.fromkeys(kept, pa.nulls(rows)), marks)
     return Documents(text, ids, kept, marks)
-
-
-def _beside_the_text(selection: ColumnSelection) -> list[str]:
-    settings = selection.settings
-    return [selection.id_column, *settings.keep, *filter(None, [settings.order_column, settings.deleted_column])]
 
 
 def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tfidf_spark.errors import UserError
+from tfidf_spark.errors import UserError, first_line
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import ColumnSelection
 from tfidf_spark.sources.frames import NAME, FramePart, FrameSource
@@ -42,7 +42,7 @@ def read_table(session: "SparkSession", name: str) -> "DataFrame":
         frame = session.read.table(name)
         _ = frame.schema  # Spark Connect resolves nothing until asked
     except AnalysisException as error:
-        cause = str(error).strip().partition("\n")[0]
+        cause = first_line(error)
         raise UserError(f"Cannot read --table {name}: {cause}") from None
     return frame
 

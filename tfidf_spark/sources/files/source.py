@@ -10,7 +10,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from tfidf_spark.errors import UserError
+from tfidf_spark.errors import UserError, first_line
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import Columns, ColumnSelection
 from tfidf_spark.sources.documents import Documents, to_documents
@@ -97,9 +97,8 @@ def checked_documents(split: Split[Any], selection: ColumnSelection, batches: It
     except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if _is_transient(error):
             raise
-        cause = str(error).strip().partition("\n")[0]
         raise UserError(
-            f"Cannot read {file.location} as {file.format}: {cause} Replace the file, or give --format."
+            f"Cannot read {file.location} as {file.format}: {first_line(error)} Replace the file, or give --format."
         ) from None
 
 

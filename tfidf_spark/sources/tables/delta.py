@@ -9,7 +9,7 @@ from urllib.parse import unquote
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.errors import TfidfError, UserError, missing_extra
+from tfidf_spark.errors import TfidfError, UserError, first_line, missing_extra
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.sources.tables.projection import table_field, with_members
 from tfidf_spark.sources.tables.source import DataFile, Snapshot
@@ -44,8 +44,7 @@ def delta_snapshot(location: str) -> Snapshot:
         actions = pa.table(table.get_add_actions())
         files = _files(actions, location, schema)
     except DeltaError as error:
-        cause = str(error).strip().partition("\n")[0]  # a native stack may follow
-        raise UserError(f"Cannot read the Delta table {location}: {cause}") from None
+        raise UserError(f"Cannot read the Delta table {location}: {first_line(error)}") from None
     return Snapshot(
         "delta",
         location,

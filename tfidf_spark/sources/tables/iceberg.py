@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from tfidf_spark.errors import TfidfError, UserError, missing_extra
+from tfidf_spark.errors import TfidfError, UserError, first_line, missing_extra
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.sources.tables.projection import table_field, with_members
 from tfidf_spark.sources.tables.source import DataFile, Snapshot
@@ -36,7 +36,7 @@ def iceberg_snapshot(name: str) -> Snapshot:
     except TfidfError:
         raise
     except Exception as error:  # each kind of catalog has errors of its own
-        cause = _USER_AND_PASSWORD.sub("", str(error).strip().partition("\n")[0])
+        cause = _USER_AND_PASSWORD.sub("", first_line(error))
         is_passing = isinstance(error, OSError) and not isinstance(error, FileNotFoundError | PermissionError)
         raise (TfidfError if is_passing else UserError)(
             f"Cannot read the Iceberg table {name}: {type(error).__name__}: {cause}"
