@@ -1,11 +1,17 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+PLATFORMS := .platforms
 EXAMPLE := conf/example.txt
 INPUT ?= $(EXAMPLE)
 OUTPUT ?= out/index
-DIST_EXTRAS := $(if $(EXTRAS),[$(EXTRAS)])
+WITH_EXTRAS = $(if $(EXTRAS),[$(EXTRAS)])
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
+NEWEST_PYTHON := 3.15
+NO_JVM := not spark and not system and not connectors and not platforms
+PYTEST_IN = PATH="$(abspath $(1))/bin:$$PATH" $(1)/bin/pytest -q
+UV := $(BIN)/uv --quiet
+CONDA_INSTALL := $(PIP) install py-rattler && $(BIN)/python scripts/install_conda.py
 
 # spark-submit finds Python, and the Java of `make java`, on the path. A JAVA_HOME that is too old would outrank that.
 export PATH := $(abspath $(BIN)):$(PATH)
@@ -16,31 +22,48 @@ unexport JAVA_HOME
 endif
 endif
 
-.PHONY: run install java test test-local test-system test-spark35 explore lint bench dist clean
+.PHONY: run install java test test-local test-system test-platforms test-oldest test-newest explore lint bench dist clean
 
 run: install $(if $(MASTER),java)  ## Index INPUT into OUTPUT, with any OPTIONS; on Spark if MASTER is set.
 	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(if $(MASTER),--master "$(MASTER)" $(if $(filter $(EXAMPLE),$(INPUT)),--full)) $(OPTIONS)
 	$(if $(filter $(EXAMPLE),$(INPUT)),$(BIN)/tfidf-spark explain "$(OUTPUT)" --id example.txt:1)
 
-install: $(VENV)/.installed
+install: $(VENV)/.installed  ## With any EXTRAS=ko,s3.
+	$(if $(EXTRAS),$(PIP) install --editable ".$(WITH_EXTRAS)")
 
 java: | $(BIN)/pip  ## A private Java in the environment, unless the machine has version 17 or later.
-	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" $(IS_JAVA_17) || { $(PIP) install py-rattler && $(BIN)/python scripts/install_java.py; }
+	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" $(IS_JAVA_17) || \
+		{ $(CONDA_INSTALL) $(VENV)/java 'openjdk 17.*' && ln -sf ../java/lib/jvm/bin/java $(BIN)/java; }
 
 test: test-local java  ## The tests without a JVM, then those on Spark.
 	$(BIN)/pytest -q -m "spark and not system"
 
 test-local: $(VENV)/.dev  ## Needs no Java. The kernels run a second time, with bounds checks.
-	$(BIN)/pytest -q -m "not spark and not system and not connectors"
+	$(BIN)/pytest -q -m "$(NO_JVM)"
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py tests/test_vectorizer*.py
 
-test-system: $(VENV)/.dev dist java  ## Clusters, an S3 server, killed runs, installs and a browser. Needs Linux and Chromium.
+test-system test-platforms: EXTRAS = hdfs
+
+test-system: $(VENV)/.dev dist java  ## A standalone cluster, killed runs, installs and a browser. Needs Linux and Chromium.
 	$(BIN)/pytest -q -m system
 
-test-spark35:  ## With pyspark 3.5 in an environment of its own: the tests on Spark, and on its connectors' tables.
-	$(MAKE) .venv-spark35/.dev java VENV=.venv-spark35 PIN="'pyspark==3.5.*'"
-	PATH="$(abspath .venv-spark35/bin):$$PATH" .venv-spark35/bin/pytest -q -m "spark and not system"
-	PATH="$(abspath .venv-spark35/bin):$$PATH" .venv-spark35/bin/pytest -q -m connectors
+test-platforms: $(VENV)/.dev dist java $(PLATFORMS)/.installed  ## YARN, HDFS, three object stores, Airflow and cron. Needs Linux.
+	$(BIN)/pytest -q -m platforms
+
+test-oldest: $(BIN)/uv java  ## With the lowest version of each dependency, which means Spark 3.5.0, and its connectors.
+	$(UV) venv --clear --python $(BIN)/python .venv-oldest
+	grep -Eo '[][A-Za-z0-9_-]+>=[0-9.]+"' pyproject.toml | sed 's/\[.*\]//; s/>=/==/; s/"//' > .venv-oldest/lowest.txt
+	$(UV) pip install --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[test]"
+	$(call PYTEST_IN,.venv-oldest)
+	$(call PYTEST_IN,.venv-oldest) -m connectors
+
+test-newest: $(BIN)/uv java  ## With the newest Python, from conda-forge.
+	rm -rf .venv-newest
+	$(CONDA_INSTALL) .venv-newest/python 'python $(NEWEST_PYTHON).* *_cp$(subst .,,$(NEWEST_PYTHON))'
+	$(UV) venv --allow-existing --python .venv-newest/python/bin/python .venv-newest
+	$(UV) pip install --python .venv-newest --compile-bytecode --editable ".[test]"
+	$(call PYTEST_IN,.venv-newest) -m "$(NO_JVM)"
+	$(call PYTEST_IN,.venv-newest) -m spark tests/ml tests/executors
 
 explore: $(VENV)/.dev  ## The property tests with fresh seeds, ROUNDS times. A failure prints how to repeat it.
 	for round in $$(seq $(or $(ROUNDS),1)); do \
@@ -54,19 +77,21 @@ lint: $(VENV)/.dev
 	$(BIN)/lint-imports
 
 bench: $(VENV)/.dev install java  ## CORPUS=parquet-folder, or a seeded one of MEGABYTES=1000. CASES=all times every feature.
+	$(PIP) install --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(CASES) $(if $(CORPUS),--corpus "$(CORPUS)") $(if $(MEGABYTES),--megabytes $(MEGABYTES)) $(OPTIONS)
 
 dist: $(VENV)/.base  ## The wheel; the code for --py-files; the code and its dependencies (and EXTRAS=ko,s3) for --archives.
 	rm -rf dist build
 	$(PIP) wheel --no-deps --wheel-dir dist .
 	cp dist/*.whl dist/tfidf_spark.zip
-	$(PIP) install --no-warn-conflicts --target build/environment "$$(echo dist/*.whl)$(DIST_EXTRAS)"
+	$(PIP) install --no-warn-conflicts --target build/environment "$$(echo dist/*.whl)$(WITH_EXTRAS)"
 	rm -rf build/environment/pyspark* build/environment/py4j* build/environment/bin  # the cluster has its own
+	cd build/environment && $(abspath $(BIN))/python -S -m tfidf_spark warm-up
 	tar -cf - -C build/environment . | gzip -1 > dist/environment.tar.gz
 	rm -rf build
 
 clean:
-	rm -rf .venv .venv-spark35 build dist out
+	rm -rf .venv .venv-oldest .venv-newest $(PLATFORMS) build dist out
 	find . -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
@@ -74,7 +99,7 @@ $(BIN)/pip:
 	$(PIP) install --upgrade pip  # older resolvers fail on s3fs beside moto
 
 $(VENV)/.base: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable . $(PIN)
+	$(PIP) install --editable .
 	touch $@
 
 $(VENV)/.installed: $(VENV)/.base
@@ -82,5 +107,18 @@ $(VENV)/.installed: $(VENV)/.base
 	touch $@
 
 $(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable ".[dev]" $(PIN)
+	$(PIP) install --editable ".[dev]"
 	touch $(VENV)/.base $@
+
+$(BIN)/uv: | $(BIN)/pip
+	$(PIP) install uv
+
+$(PLATFORMS)/.installed: $(BIN)/uv
+	$(CONDA_INSTALL) $(PLATFORMS) minio-server 'nodejs 22.*' go-nocgo
+	PATH="$(abspath $(PLATFORMS))/bin:$$PATH" npm install --silent --no-audit --no-fund --no-update-notifier \
+		--ignore-scripts --prefix $(PLATFORMS)/azurite azurite@3.38
+	GOBIN="$(abspath $(PLATFORMS))/bin" GOTOOLCHAIN=local CGO_ENABLED=0 $(PLATFORMS)/bin/go install \
+		-gcflags='all=-N -l' -ldflags='-s -w' github.com/fsouza/fake-gcs-server@v1.56.1
+	$(UV) venv --clear --python $(BIN)/python $(PLATFORMS)/airflow
+	$(UV) pip install --python $(PLATFORMS)/airflow 'apache-airflow-core==3.*' apache-airflow-providers-apache-spark
+	touch $@

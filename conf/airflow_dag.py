@@ -1,4 +1,8 @@
-"""Reindex nightly with Airflow 3. Needs apache-airflow-providers-apache-spark and the connection `spark_default`."""
+"""Reindex nightly with Airflow 3.
+
+It needs apache-airflow-providers-apache-spark, the connection `spark_default`, and on Airflow's workers a checkout at
+HOME in which `make install dist EXTRAS=hdfs` has run.
+"""
 
 from datetime import UTC, datetime, timedelta
 
@@ -13,9 +17,15 @@ with DAG(
     SparkSubmitOperator(
         task_id="index",
         application=f"{HOME}/jobs/index.py",
-        application_args=["s3://corpus/articles", "--output", "s3://indexes/articles"],
+        application_args=["hdfs:///corpus/articles", "--output", "hdfs:///indexes/articles"],
         archives=f"{HOME}/dist/environment.tar.gz#environment",
-        properties_file=f"{HOME}/conf/spark-cluster.conf",
+        deploy_mode="client",  # the driver runs here, so the task's log is the job's
+        conf={
+            "spark.pyspark.driver.python": f"{HOME}/.venv/bin/python",
+            "spark.pyspark.python": "python3",
+            "spark.executorEnv.PYTHONPATH": "environment",
+            "spark.executor.memoryOverhead": "1g",  # for each core
+        },
         retries=2,  # a failed run changes nothing, so trying again is safe
         retry_delay=timedelta(minutes=10),
     )

@@ -196,3 +196,9 @@ class Result(NamedTuple):
         assert "Traceback" not in self.stderr
         for phrase in phrases:
             assert phrase in self.stderr
+
+
+def documented_command(heading):
+    """The spark-submit command under a heading of docs/clusters.md, for a shell in the checkout."""
+    section = (ROOT / "docs/clusters.md").read_text().partition(f"### {heading}\n")[2]
+    return section.split("```")[1].removeprefix("bash").strip()

@@ -13,4 +13,5 @@ class WorkSizes:
     block_entries: int = 2**20  # weighed at once; one Parquet row group
     shard_bytes: int = 96 * 2**20  # of dictionaries or ids for one reducer
     direct_shards: int = 4  # up to so many reducers each read all dictionaries, which is quicker than a shuffle
+    fan_out: int = 32  # tasks that one task sends to; more shards take more rounds
     small_segments: int = 8  # so many small segments in a row are merged

@@ -9,7 +9,7 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from tests.changing import Table, as_table, assert_follows
-from tfidf_spark import build_index
+from tfidf_spark import Index, build_index
 
 pytestmark = pytest.mark.connectors
 PACKAGES = "io.delta:delta-spark_2.12:3.3.3,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.1"
@@ -124,3 +124,27 @@ def test_a_delete_reads_no_file_and_columns_go_by_their_identity(lake, tmp_path,
     index = run(text_column="body", keep=["weekday", "text"])
     assert index.columns.to_pydict() == {"id": [0, 2, 3], "weekday": ["mon"] * 3, "text": [None] * 3}
     assert index.vocabulary == ["number0", "number2", "number3", "text"]
+
+
+@pytest.mark.parametrize(("kind", "variant"), [(Delta, "name"), (Iceberg, 2)])
+def test_a_table_by_its_name_in_the_catalog(lake, cli, tmp_path, kind, variant):
+    def run(*options):
+        summary = cli("index", "--table", table.name, "-o", tmp_path, "--json", *options).json
+        return summary["committed"], sorted(Index.open(tmp_path).ids)
+
+    table = kind(lake, f"named_{variant}", variant)
+    table.append({id: (f"text number{id}", "mon") for id in range(4)})
+    first = table.version()
+    assert [run(), run()] == [(True, [0, 1, 2, 3]), (False, [0, 1, 2, 3])]
+    assert Index.open(tmp_path).info["snapshot"] == {"format": kind.__name__.lower(), "version": first}
+    table.delete([1])
+    assert [run(), run(), run("--full"), run("--sublinear-tf")] == [
+        (each, [0, 2, 3]) for each in (True, False, True, True)
+    ]
+    table.restore(first)
+    assert run() == (True, [0, 1, 2, 3])
+    for change in ("rename column text to body", "rename column day to text"):  # no new snapshot in Iceberg
+        table.spark.sql(f"alter table {table.name} {change}")
+    assert (run()[0], Index.open(tmp_path).vocabulary) == (True, ["mon"])
+    table.spark.sql(f"create or replace temporary view shown as select * from {table.name}")
+    assert [cli("index", "--table", "shown", "-o", tmp_path, "--json").json["committed"] for _ in "ab"] == [True, True]

@@ -1,3 +1,7 @@
+import copy
+import pickle
+from collections import Counter
+
 import numpy as np
 import pytest
 from chispa import assert_df_equality
@@ -110,3 +114,49 @@ def test_mistakes_are_named(spark):
     ]:
         with pytest.raises(UserError, match=message):
             attempt()
+
+
+def test_columns_keep_their_identity(spark):
+    frame = frame_of(spark, EXAMPLE)
+    model = Tfidf().fit(frame)
+    assert [row.id for row in model.transform(frame).select(frame["id"]).collect()] == [0, 1, 2]
+    assert_vectors(model.transform(frame.alias("a")).select("a.id", "features"), reference(EXAMPLE).transform(EXAMPLE))
+    assert model.transform(frame).schema["features"].metadata == {"ml_attr": {"num_attrs": len(model.vocabulary)}}
+
+
+def test_a_model_has_getters_and_can_be_copied_after_use(spark):
+    frame = frame_of(spark, EXAMPLE)
+    model = Tfidf(minDF=2, ngramRange=(1, 2)).fit(frame)
+    expected = model.transform(frame)
+    for each in (copy.deepcopy(model), pickle.loads(pickle.dumps(model)), model.copy()):
+        assert (each.getMinDF(), each.getNgramRange(), each.getNorm()) == (2, (1, 2), "l2")
+        assert_df_equality(each.transform(frame), expected)
+
+
+def test_arrays_of_tokens_count_as_in_mllib(spark, tmp_path):
+    rows = [(0, ["New York", "a", "A", "a"]), (1, []), (2, ["한국어", "", "a"])]
+    frame = spark.createDataFrame(rows, "id long, text array<string>")
+    model = Tfidf(useIDF=False, norm=None).fit(frame)
+    counts = [
+        dict(zip(model.vocabulary, row.features.toArray(), strict=True)) for row in model.transform(frame).collect()
+    ]
+    assert [+Counter(each) for each in counts] == [Counter(tokens) for _, tokens in rows]
+    assert build_index(frame, tmp_path).vocabulary == model.vocabulary == ["", "A", "New York", "a", "한국어"]
+    gaps = spark.createDataFrame([(0, None), (1, [None, "a"])], frame.schema)
+    assert [row.features.numNonzeros() for row in model.transform(gaps).collect()] == [0, 1]
+
+
+def test_a_model_too_large_for_a_plan(spark, tmp_path):
+    frame = spark.range(0, 80_000, 1, 2).selectExpr("id", "concat('word', id) as text")
+    Tfidf().fit(frame).save(str(tmp_path / "model"))
+    model = TfidfModel.load(str(tmp_path / "model"))
+    (row,) = model.transform(frame.where("id = 77777")).collect()
+    assert [model.vocabulary[column] for column in row.features.indices] == ["word77777"]
+
+
+def test_straight_from_parquet_that_has_vectors_already(spark, tmp_path):
+    model = Tfidf().fit(frame := frame_of(spark, EXAMPLE))
+    model.transform(frame).withColumnRenamed("features", "earlier").write.parquet(str(tmp_path / "first"))
+    again = model.transform(spark.read.parquet(str(tmp_path / "first")))
+    assert [row.features == row.earlier for row in again.collect()] == [True] * 3
+    assert_vectors(again.select("id", "features"), reference(EXAMPLE).transform(EXAMPLE))

@@ -1,13 +1,13 @@
 """A standalone master and two workers, whose Python has no packages at all. Needs `make dist`."""
 
 import contextlib
-import sys
+import shlex
 import venv
 
 import psutil
 import pytest
 
-from tests.support import EXAMPLE_WEIGHTS, ROOT, assert_equals_sklearn, made_up_texts, write_parquet
+from tests.support import EXAMPLE_WEIGHTS, ROOT, assert_equals_sklearn, documented_command, made_up_texts, write_parquet
 from tests.system.processes import Started, fault, free_port, is_listening, kill_tree, run, spark_flags, wait_for
 from tfidf_spark import Index
 
@@ -30,17 +30,14 @@ def submit(tmp_path_factory):
         wait_for(lambda: is_listening(port))
         for worker in "ab":
             start("worker.Worker", "--cores", 1, "--memory", "2g", "--work-dir", folder / worker, master)
-        conf = {
-            "executor.cores": 1,
-            "pyspark.python": folder / "bare/bin/python",
-            "pyspark.driver.python": sys.executable,
-            "ui.enabled": "false",
-        }
-        flags = spark_flags(conf)
-        yield ["spark-submit", "--master", master, "--properties-file", ROOT / "conf/spark-cluster.conf", *flags]
+        command = documented_command("Standalone").replace("spark://master:7077", master).replace("\\\n", "")
+        for relative in ("dist/", ".venv/"):
+            command = command.replace(relative, f"{ROOT}/{relative}")
+        *options, job, _, _, _ = shlex.split(command.replace("=python3", f"={folder}/bare/bin/python"))
+        assert ROOT / job == JOB
+        yield [*options, *spark_flags({"ui.enabled": "false"})]
 
 
-SHIPPED = ["--archives", f"{ROOT}/dist/environment.tar.gz#environment"]
 JOB = ROOT / "jobs/index.py"
 
 
@@ -52,7 +49,7 @@ def test_an_executor_is_killed_mid_run(submit, tmp_path):
     paused = fault("pause-once os.rename vectors/part", tmp_path / "signals")
     paused["PYTHONPATH"] += ":environment"
     flags = spark_flags({f"executorEnv.{name}": value for name, value in paused.items()})
-    with Started(*submit, *SHIPPED, *flags, JOB, "in", "--output", "index", cwd=tmp_path) as job:
+    with Started(*submit, *flags, JOB, "in", "--output", "index", cwd=tmp_path) as job:
         (waiting,) = wait_for(lambda: list(tmp_path.glob("signals/waiting-*")))
         worker = psutil.Process(int(waiting.name.removeprefix("waiting-")))
         kill_tree(
@@ -68,13 +65,21 @@ def test_an_executor_is_killed_mid_run(submit, tmp_path):
 
 def test_executors_that_cannot_see_the_index(submit, tmp_path):
     # This path leads to another folder in every process, like a disk that only the driver has.
-    result = run(*submit, *SHIPPED, JOB, ROOT / "conf/example.txt", "--output", "/proc/self/cwd/index", cwd=tmp_path)
+    result = run(*submit, JOB, ROOT / "conf/example.txt", "--output", "/proc/self/cwd/index", cwd=tmp_path)
     assert (result.status, "An executor cannot see" in result.stdout) == (2, True), result
     assert not (tmp_path / "index").exists()
 
 
 def test_executors_without_the_code(submit, tmp_path):
-    result = run(*submit, JOB, ROOT / "conf/example.txt", "--output", "index", cwd=tmp_path)
+    result = run(
+        *submit,
+        *spark_flags({"executorEnv.PYTHONPATH": "elsewhere"}),
+        JOB,
+        ROOT / "conf/example.txt",
+        "--output",
+        "index",
+        cwd=tmp_path,
+    )
     assert (result.status, "make dist" in result.stdout) == (2, True), result
 
 

@@ -17,6 +17,7 @@ Sent_co = TypeVar("Sent_co", covariant=True)
 
 Items = Sequence[Item] | Partitions[Item]
 Scatter = Callable[[Item], Iterable[tuple[int, Value]]]
+Relay = Callable[[int, Iterable[Value]], Iterable[tuple[int, Value]]]
 Gather = Callable[[int, Iterable[Value]], Result]
 
 
@@ -50,9 +51,17 @@ class Executor(ABC):
 
     @abstractmethod
     def shuffle(
-        self, scatter: Scatter[Item, Value], items: Items[Item], gather: Gather[Value, Result], shards: int
+        self,
+        scatter: Scatter[Item, Value],
+        items: Items[Item],
+        gather: Gather[Value, Result],
+        shards: int,
+        relays: Sequence[Relay[Value]] = (),
     ) -> list[Result]:
-        """Each shard gathers the values that were scattered to it, in any order. One that gets none may be left out."""
+        """Each shard gathers the values that were scattered to it, in any order. One that gets none may be left out.
+
+        Each relay is a round in between, in which a shard sends on what it got.
+        """
 
     @abstractmethod
     def broadcast(self, value: Value) -> AbstractContextManager[Broadcast[Value]]:

@@ -1,16 +1,13 @@
 """Tasks on this machine's cores. Threads do, as the kernels and Arrow release the GIL."""
 
 import contextlib
-import os
-import pickle
-import tempfile
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
 from types import SimpleNamespace
 
-from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Result, Scatter, Value
+from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Relay, Result, Scatter, Value
+from tfidf_spark.executors.spill import Spill
 from tfidf_spark.executors.worker_processes import WorkerProcesses
 from tfidf_spark.kernels.threads import available_cores
 from tfidf_spark.progress import Progress, listening_to_task
@@ -54,25 +51,21 @@ class LocalExecutor(Executor):
             self._jobs.discard(job)
 
     def shuffle(
-        self, scatter: Scatter[Item, Value], items: Items[Item], gather: Gather[Value, Result], shards: int
+        self,
+        scatter: Scatter[Item, Value],
+        items: Items[Item],
+        gather: Gather[Value, Result],
+        shards: int,
+        relays: Sequence[Relay[Value]] = (),
     ) -> list[Result]:
-        """Through a file without a name, which bounds the memory and which even a killed run cannot leave behind."""
-        places, lock = defaultdict(list), threading.Lock()
-        with tempfile.TemporaryFile() as spill:
-
-            def write(item: Item) -> None:
-                for shard, value in scatter(item):
-                    pickled = pickle.dumps(value, 5)
-                    with lock:
-                        places[shard].append((len(pickled), spill.tell()))
-                        spill.write(pickled)
-
-            def read(shard: int) -> Result:
-                return gather(shard, (pickle.loads(os.pread(spill.fileno(), *place)) for place in places[shard]))
-
-            self.map(write, items)
-            spill.flush()
-            return self.map(read, range(shards))
+        with contextlib.ExitStack() as files:
+            spill = files.enter_context(Spill[Value]())
+            self.map(lambda item: spill.write(scatter(item)), items)
+            for relay in relays:
+                with spill as received:
+                    spill = files.enter_context(Spill[Value]())
+                    self.map(lambda shard: spill.write(relay(shard, received.read(shard))), range(shards))  # noqa: B023
+            return self.map(lambda shard: gather(shard, spill.read(shard)), range(shards))
 
     @contextlib.contextmanager
     def broadcast(self, value: Value) -> Iterator[Broadcast[Value]]:

@@ -12,9 +12,11 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import caching, cgutils, cpu
+from numba.core import cgutils, cpu
 from numba.extending import intrinsic
 from numpy.typing import NDArray
+
+from tfidf_spark.kernels import cache
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -22,24 +24,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 LANES = 16
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _FALSE = ir.IntType(1)(0)
-
-
-class _QuickCache(getattr(caching, "FunctionCache", object)):  # type: ignore[misc]
-    """Before it loads anything, Numba's cache sets up the whole compiler and imports SciPy, for a quarter of a second.
-
-    That is for its runtime library, which our kernels do not use. The names here are private to Numba: without them,
-    kernels load the usual way.
-    """
-
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        try:
-            return self._load_overload(signature, context)
-        except (AttributeError, TypeError):
-            return super().load_overload(signature, context)
-
-    def save_overload(self, signature: Any, compiled: Any) -> None:
-        with contextlib.suppress(OSError):  # a full disk or a closed home only costs the next process time
-            super().save_overload(signature, compiled)
 
 
 def _known(**options: bool) -> dict[str, bool]:
@@ -71,10 +55,10 @@ def kernel(function: Function) -> Function:
     # Numba names a cache file after the function, and sees no change in the other files whose code it inlines.
     function.__qualname__ += f"_{_SOURCES_DIGEST}"
     compiled = numba.njit(**_OPTIONS)(function)
-    with contextlib.suppress(RuntimeError, OSError):  # no writable folder for the cache, as in a read-only container
-        if "_nrt" in _OPTIONS and hasattr(_QuickCache, "_load_overload") and hasattr(compiled, "_cache"):
-            compiled._cache = _QuickCache(function)
-        else:
+    if "_nrt" in _OPTIONS and cache.IS_SUPPORTED and hasattr(compiled, "_cache"):
+        compiled._cache = cache.KernelCache(function)
+    else:
+        with contextlib.suppress(RuntimeError, OSError):  # there is no folder that can be written
             compiled = numba.njit(cache=True, **_OPTIONS)(function)
     return cast(Function, compiled)
 

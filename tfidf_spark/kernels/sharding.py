@@ -19,9 +19,9 @@ def partition_by_hash(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]
     """The positions that fall to each shard that gets any."""
     owners = shard_of(hashes, shards)
     order = np.argsort(owners, kind="stable")
-    for shard, members in enumerate(np.split(order, np.cumsum(np.bincount(owners))[:-1])):
-        if len(members):
-            yield shard, members
+    counts = np.bincount(owners)
+    used = np.flatnonzero(counts)
+    return zip(used.tolist(), np.split(order, np.cumsum(counts[used])[:-1]), strict=False)
 
 
 def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:

@@ -23,7 +23,7 @@ from tfidf_spark.executors.interface import Broadcast
 from tfidf_spark.executors.spark.executor import SparkExecutor
 from tfidf_spark.kernels.spans import decode
 from tfidf_spark.ml.frames import add_vectors, load_vocabulary, save_vocabulary
-from tfidf_spark.ml.params import Columns, ModelOptions
+from tfidf_spark.ml.params import Columns, FittedOptions, ModelOptions
 from tfidf_spark.pipeline.fit import fit
 from tfidf_spark.query.index import Index
 from tfidf_spark.settings import MODEL_GROUPS, Settings
@@ -34,7 +34,7 @@ from tfidf_spark.text.libraries import require_libraries
 
 
 class Tfidf(Estimator["TfidfModel"], Columns, ModelOptions, DefaultParamsReadable["Tfidf"], DefaultParamsWritable):
-    """Fits scikit-learn's TF-IDF on a text column. Params are the model options in camelCase: `minDF`, `ngramRange`."""
+    """Fits scikit-learn's TF-IDF on texts or arrays of tokens. Params are the model options in camelCase: `minDF`."""
 
     def __init__(self, **params: Any) -> None:
         super().__init__()
@@ -48,7 +48,7 @@ class Tfidf(Estimator["TfidfModel"], Columns, ModelOptions, DefaultParamsReadabl
         return TfidfModel(fitted, inputCol=self.getInputCol(), outputCol=self.getOutputCol())
 
 
-class TfidfModel(Model, Columns, MLReadable["TfidfModel"], MLWritable):
+class TfidfModel(Model, Columns, FittedOptions, MLReadable["TfidfModel"], MLWritable):
     """Adds a column of sparse vectors to a batch or streaming DataFrame."""
 
     def __init__(self, fitted: FittedModel, **params: Any) -> None:

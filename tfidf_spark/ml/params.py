@@ -48,13 +48,19 @@ class ModelOptions(Params):
         )
 
 
+class FittedOptions:
+    """A getter for each option that a model was fitted with. They are no Params, as they cannot change."""
+
+
 def _declare(option: Option) -> None:
     name = param_name(option.name)
     # Spark's own converters would turn the count 1 into the share 1.0.
     convert: Callable[[Any], Any] = lambda value: parse_option(option.name, value)  # noqa: E731
     setattr(ModelOptions, name, Param(Params._dummy(), name, option.description, convert))
-    setattr(ModelOptions, f"get{name[0].upper()}{name[1:]}", lambda self: self.getOrDefault(name))
-    setattr(ModelOptions, f"set{name[0].upper()}{name[1:]}", lambda self, value: self._set(**{name: value}))
+    capitalized = name[0].upper() + name[1:]
+    setattr(ModelOptions, f"get{capitalized}", lambda self: self.getOrDefault(name))
+    setattr(ModelOptions, f"set{capitalized}", lambda self, value: self._set(**{name: value}))
+    setattr(FittedOptions, f"get{capitalized}", lambda self: getattr(self.fitted.settings, option.name))
 
 
 for _option in options_in(*MODEL_GROUPS):

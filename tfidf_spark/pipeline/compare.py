@@ -4,8 +4,8 @@ import math
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
-from itertools import accumulate, pairwise
+from itertools import accumulate, groupby, pairwise
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +19,7 @@ from tfidf_spark.kernels.sharding import in_groups, partition_by_hash
 from tfidf_spark.kernels.spans import from_arrow, text_column
 from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.kernels.value_keys import value_keys
+from tfidf_spark.pipeline.exchange import Exchange, Rounds
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.store import layout
@@ -78,11 +79,6 @@ class _Comparison:
                 contents = rows.digests + np.uint64(self.retyped and versions == AFTER)
                 yield Ids(ids, contents + _digests_of_counts(segment, folder) if self.by_terms else contents, versions)
 
-    def scatter(self, shards: int, sides: Iterable[Side]) -> Iterator[tuple[int, Ids]]:
-        for ids, contents, versions in self.read_all(sides):
-            for shard, members in partition_by_hash(digests(value_keys(ids)), shards):
-                yield shard, Ids(ids.take(arrow_column(members)), contents[members], versions)
-
     def gather(self, shard: int, parts: Iterable[Ids]) -> Changes:
         parts = list(parts)
         ids = pa.chunked_array([part.ids for part in parts], self.id_type)
@@ -99,6 +95,17 @@ class _Comparison:
             layout.table_part(layout.CHANGES, shard), changes, use_dictionary=["change"], store_schema=False
         )
         return Changes(file, counts, more_repeats, example)
+
+
+def _split(part: Ids, groups: int, _: range) -> Iterator[tuple[int, Ids]]:
+    for group, members in partition_by_hash(digests(value_keys(part.ids)), groups):
+        yield group, Ids(part.ids.take(arrow_column(members)), part.digests[members], part.versions)
+
+
+def _merge(parts: Iterable[Ids]) -> Iterator[Ids]:
+    for versions, alike in groupby(sorted(parts, key=attrgetter("versions")), attrgetter("versions")):
+        ids, contents, _ = zip(*alike, strict=True)
+        yield Ids(pa.concat_arrays(ids), np.concatenate(contents), versions)
 
 
 def _digests_of_counts(segment: Segment, folder: Folder) -> Array:
@@ -171,7 +178,8 @@ def compare(
     comparison = _Comparison(job.workspace, id_type, name_removed, by_terms, retyped)
     groups = in_groups(sides, lambda side: side.segment.rows.size, job.sizes.shard_bytes / 2)
     if shards > 1 and not _are_apart(sides):
-        return job.executor.shuffle(partial(comparison.scatter, shards), groups, comparison.gather, shards)
+        exchange = Exchange(Rounds.reaching(shards, job.sizes.fan_out), _split, _merge)
+        return exchange.run(job.executor, comparison.read_all, groups, comparison.gather)
     numbered = list(enumerate(groups if shards > 1 else [sides]))
     return job.map_writing(lambda item: comparison.gather(item[0], comparison.read_all(item[1])), numbered)
 

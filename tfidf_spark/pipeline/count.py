@@ -22,6 +22,7 @@ from tfidf_spark.sources.interface import Source, Split
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.segment_writer import SegmentWriter, rows_of
 from tfidf_spark.store.segments import Segment, SourceRange, number_rows
+from tfidf_spark.text import token_lists
 from tfidf_spark.text.analyzer import Analyzer, calls_python, lasting_analyzer
 from tfidf_spark.text.chunks import CHUNK_BYTES, analysis_costs, chunks
 from tfidf_spark.text.libraries import Libraries, installed_libraries
@@ -145,7 +146,7 @@ class _Counter:
         ranges, batches = zip(*self._waiting, strict=True)
         self._waiting, self._waiting_bytes = [], 0
         documents, segment = concatenate(batches), self._open_segment()
-        if not self.report.scripts:
+        if not self.report.scripts and documents.texts.type != token_lists.ENCODED:
             self.report.scripts = sample_scripts(documents.texts)
         hashes, lengths = [], []
         for chunk in chunks(documents.texts, self._analyzer.ngram_range):

@@ -6,6 +6,7 @@ from typing import Any
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.executors.interface import Executor
+from tfidf_spark.pipeline.exchange import Rounds
 from tfidf_spark.pipeline.reduce import Tally, reduce
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.interface import Source, Split
@@ -31,4 +32,4 @@ def fit(source: Source[Any], reading: Settings, settings: Settings, executor: Ex
         yield Tally(counter.dictionary(), documents)
 
     assert source.partitions
-    return reduce(executor, tally, source.partitions, settings, executor.cores)
+    return reduce(executor, tally, source.partitions, settings, Rounds(executor.cores))

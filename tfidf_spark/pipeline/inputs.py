@@ -10,7 +10,8 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.sources.files.source import FileSource
 from tfidf_spark.sources.frames import FrameSource, is_frame
 from tfidf_spark.sources.interface import Source
-from tfidf_spark.sources.spark_frames import SparkFrameSource, is_spark_frame, read_table
+from tfidf_spark.sources.spark_frames import SparkFrameSource, is_spark_frame
+from tfidf_spark.sources.spark_tables import SparkTableSource
 from tfidf_spark.sources.tables.detection import find_table
 from tfidf_spark.sources.tables.source import TableSource
 from tfidf_spark.storage.locations import locate
@@ -35,7 +36,7 @@ def open_source(
         raise UserError(f"Give input paths or --table {settings.table}, not both. `--table none` forgets the table.")
     if settings.table:
         session = getattr(executor, "session")  # noqa: B009  (a job without paths is given Spark)
-        return SparkFrameSource(read_table(session, settings.table), settings, settings.table)
+        return SparkTableSource(session, settings.table, settings)
     if not paths:
         raise UserError("There is no input. Give files, folders or globs, or --table.")
     with executor.progress.step("list"):

@@ -13,6 +13,7 @@ from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.kernels.arrays import arrow_column, numpy_column, offsets_of
 from tfidf_spark.kernels.jit import Array, ahead, inlined, kernel, prefetch
 from tfidf_spark.kernels.sharding import in_groups, partition_by_hash, shard_of
+from tfidf_spark.pipeline.exchange import Exchange, Rounds
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.settings import Settings
@@ -113,14 +114,9 @@ def _losing_rows(job: Job, masked: Sequence[_Masked], rows: int, places: Mapping
 
         results = job.executor.map(decide_directly, range(shards))
     else:
-
-        def scatter(group: list[_Masked]) -> Iterator[tuple[int, pa.Table]]:
-            marks = pa.concat_tables(map(marks_of, group))
-            for shard, members in partition_by_hash(numpy_column(marks["check"]), shards):
-                yield shard, marks.take(arrow_column(members))
-
         groups = in_groups(masked, lambda each: each.segment.stored_rows * _MARK_BYTES, job.sizes.shard_bytes / 2)
-        results = job.executor.shuffle(scatter, groups, _decide, shards)
+        exchange = Exchange(Rounds.reaching(shards, job.sizes.fan_out), _split, _merge)
+        results = exchange.run(job.executor, lambda group: _merge(map(marks_of, group)), groups, _decide)
     _refuse_mixed_kinds([kinds for _, kinds in results], masked)
     return np.sort(np.concatenate([_NO_ROWS, *(losers for losers, _ in results)]))
 
@@ -139,6 +135,15 @@ def _marks(
         return marks
     place = np.array([places[held.source] for held in masked.segment.ranges])[masked.segment.range_of(rows)]
     return marks.append_column("order", arrow_column(np.where(place < 0, -1 - masked.first_row - rows, place)))
+
+
+def _split(marks: pa.Table, groups: int, _: range) -> Iterator[tuple[int, pa.Table]]:
+    for group, members in partition_by_hash(numpy_column(marks["check"]), groups):
+        yield group, marks.take(arrow_column(members))
+
+
+def _merge(parts: Iterable[pa.Table]) -> list[pa.Table]:
+    return [pa.concat_tables(tables)] if (tables := list(parts)) else []
 
 
 def _decide(_: int, parts: Iterable[pa.Table]) -> tuple[Array, dict[int, int]]:

@@ -11,6 +11,7 @@ from tfidf_spark.core.model import Model
 from tfidf_spark.executors.interface import Executor, Item, Items
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.sharding import in_groups
+from tfidf_spark.pipeline.exchange import Exchange, Rounds
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.settings import Settings
@@ -25,30 +26,36 @@ class Tally(NamedTuple):
     documents: int
 
 
+def _split(tally: Tally, groups: int, own: range) -> Iterator[tuple[int, Tally]]:
+    parts = dict(vocabulary.split(tally.dictionary, groups)) if tally.dictionary else {}
+    # Every shard hears of all documents, as pruning by share needs their number.
+    return ((group, Tally(parts.get(group), tally.documents)) for group in own)
+
+
+def _merged(tallies: Iterable[Tally], shard: int = 0, shards: int = 1) -> tuple[Dictionary, int]:
+    counter, all_documents = TermCounter(), 0
+    for dictionary, documents in tallies:
+        task_reached()
+        all_documents += documents
+        if dictionary:
+            counter.merge(*vocabulary.entries_of_shard(dictionary, shard, shards))
+    return counter.dictionary(), all_documents
+
+
 def reduce(
     executor: Executor,
     tally: Callable[[Item], Iterable[Tally]],
     items: Items[Item],
     settings: Settings,
-    shards: int,
+    rounds: Rounds,
     directly: bool = False,
 ) -> Model:
     """With `directly`, each shard picks its terms from the tallies of all items, and there is no shuffle."""
-
-    def scatter(item: Item) -> Iterator[tuple[int, Tally]]:
-        for dictionary, documents in tally(item):
-            parts = dict(vocabulary.split(dictionary, shards)) if dictionary else {}
-            # Every shard hears of all documents, as pruning by share needs their number.
-            yield from ((shard, Tally(parts.get(shard), documents)) for shard in range(shards))
+    shards = rounds.shards
 
     def gather(shard: int, tallies: Iterable[Tally]) -> tuple[vocabulary.Survivors, int]:
-        counter, all_documents = TermCounter(), 0
-        for dictionary, documents in tallies:
-            task_reached()
-            all_documents += documents
-            if dictionary:
-                counter.merge(*vocabulary.entries_of_shard(dictionary, shard, shards if directly else 1))
-        return vocabulary.prune(counter.dictionary(), settings, all_documents, shards), all_documents
+        dictionary, documents = _merged(tallies, shard, shards if directly else 1)
+        return vocabulary.prune(dictionary, settings, documents, shards), documents
 
     if directly:
         every: Any = items
@@ -56,7 +63,8 @@ def reduce(
             lambda shard: gather(shard, (each for item in every for each in tally(item))), range(shards)
         )
     else:
-        results = executor.shuffle(scatter, items, gather, shards)
+        exchange = Exchange(rounds, _split, lambda tallies: [Tally(*_merged(tallies))])
+        results = exchange.run(executor, tally, items, gather)
     documents = results[0][1] if results else 0
     return Model.fit(settings, vocabulary.assemble([shard for shard, _ in results], settings, documents), documents)
 
@@ -77,7 +85,7 @@ def reduce_segments(job: Job, segments: Sequence[Segment], settings: Settings) -
     budget = 0 if directly else min(sizes.shard_bytes, size / cores)
     groups = in_groups(segments, lambda segment: segment.dictionary.size, budget)
     with job.executor.progress.step("reduce"):
-        return reduce(job.executor, tally, groups, settings, shards, directly)
+        return reduce(job.executor, tally, groups, settings, Rounds.reaching(shards, sizes.fan_out), directly)
 
 
 def frozen_model(job: Job, model: Model, segments: Sequence[Segment], purge: bool) -> Model:

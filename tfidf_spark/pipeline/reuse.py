@@ -60,15 +60,8 @@ class ReusePlan:
     @cached_property
     def reusable(self) -> set[str]:
         """The names of the parts that need not be read."""
-        base, settings = self.base, self.settings
-        if (
-            not base
-            or self.request.full
-            or not self.earlier
-            or settings.differences(base.settings, "input", "analysis")
-        ):
-            return set()
-        if base.word_lists_lost or self.is_reanalyzed:
+        base = self.base
+        if not (base and self.earlier and self._keeps_counts):
             return set()
         try:
             return _reusable_parts(
@@ -79,6 +72,14 @@ class ReusePlan:
             )
         except DamagedFileError:
             return set()
+
+    @property
+    def _keeps_counts(self) -> bool:
+        """Whether the same input would be counted as it was for the last version."""
+        base = self.base
+        if not base or self.request.full or not self.earlier or base.word_lists_lost or self.is_reanalyzed:
+            return False
+        return not self.settings.differences(base.settings, "input", "analysis")
 
     @property
     def _misread(self) -> set[str]:
@@ -161,7 +162,11 @@ class ReusePlan:
 
     @property
     def has_work(self) -> bool:
-        if not self.base or self.request.purge or self.changed_options or self.lost or not self.reusable:
+        if not self.base or self.request.purge or self.changed_options or self.lost or not self._keeps_counts:
+            return True
+        if self.source.partitions:  # read whole, or not at all
+            return not self.source.snapshot or self.source.snapshot != self.base.manifest.snapshot
+        if not self.reusable:
             return True
         if (self.source.snapshot or {}).get("deletes") != (self.base.manifest.snapshot or {}).get("deletes"):
             return True

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -25,7 +25,7 @@ from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.chunks import chunks_of_strings
+from tfidf_spark.text.chunks import chunks_of_documents, chunks_of_strings
 from tfidf_spark.text.libraries import libraries_in, require_libraries
 
 
@@ -131,11 +131,12 @@ class Index:
 
         return to_sklearn(self.model)
 
-    def transform(self, texts: Iterable[str | None], queries: bool = False) -> Any:
-        """A CSR matrix of vectors under this model. With `queries`, their dot product with a document is its score."""
+    def transform(self, texts: Iterable[str | Sequence[str] | None], queries: bool = False) -> Any:
+        """A CSR matrix for texts or lists of tokens. With `queries`, its dot product with a document is the score."""
         if queries:
             self.model.require_query_vectors()
-        return self.model.transform(texts, queries).to_scipy(self.model.size)
+        counts = self.model.count_texts(chunks_of_documents(texts, self.model.settings.ngram_range))
+        return self.model.weigh(counts, queries=queries).to_scipy(self.model.size)
 
     def changes(self, since: int | str) -> pa.Table:
         """`id`, `change`, `features` and the kept columns of what a copy of that version needs to become this one."""

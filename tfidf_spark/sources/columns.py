@@ -101,6 +101,10 @@ def strings(values: Sequence[str | None]) -> pa.Array:
         return pa.array(encoded, pa.large_binary()).view(pa.large_string())
 
 
+def is_list(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
 def too_large(place: str) -> UserError:
     return UserError(f"{place} is past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB for one document. Split it up.")
 
@@ -112,7 +116,8 @@ def select_fields(schema: pa.Schema, selection: ColumnSelection) -> dict[str, tu
     found = selection.resolve(available)
     for name in set(selection.settings.text_column) & found.keys():
         kind = fields[found[name]][1].type
-        if (kind.value_type if pa.types.is_dictionary(kind) else kind) not in _TEXT_TYPES:
+        unit = kind.value_type if is_list(kind) else kind
+        if (unit.value_type if pa.types.is_dictionary(unit) else unit) not in _TEXT_TYPES:
             raise selection.not_text(name, kind, available)
     for name, position in found.items():
         if cause := why_not_storable(fields[position][1]):

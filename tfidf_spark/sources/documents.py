@@ -7,22 +7,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import flags_of, offsets_of
+from tfidf_spark.kernels.spans import Tokens, from_arrow
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
-from tfidf_spark.sources.columns import Columns, ColumnSelection, strings, too_large
+from tfidf_spark.sources.columns import Columns, ColumnSelection, is_list, strings, too_large
 from tfidf_spark.sources.marks import marks_of, tombstones
 from tfidf_spark.sources.values import to_plain_type, whole_numbers
-from tfidf_spark.text import utf8
+from tfidf_spark.text import token_lists, utf8
 
 
 class Documents(NamedTuple):
-    texts: pa.LargeStringArray  # valid UTF-8; may hold nulls
+    texts: pa.Array  # valid UTF-8 or encoded lists of tokens; may hold nulls
     ids: pa.Array | None  # None if the source has none
     kept: dict[str, pa.Array]
     marks: pa.RecordBatch | None = None  # under --upsert
 
     @property
     def types(self) -> list[pa.DataType | None]:
-        return [None if column is None else column.type for column in (self.ids, *self.kept.values())]
+        return [None if column is None else column.type for column in (self.texts, self.ids, *self.kept.values())]
 
     def slice(self, start: int, stop: int) -> "Documents":
         kept = {name: column[start:stop] for name, column in self.kept.items()}
@@ -58,8 +60,8 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
     for name, flag in selection.required().items():
         if name not in columns and not deleted.all():
             raise UserError(f"{place(int(deleted.argmin()))} is no tombstone, but has no column {name!r}. See {flag}.")
-    texts = [checked_text(columns.get(name, pa.nulls(rows)), place) for name in settings.text_column]
-    text = texts[0] if len(texts) == 1 else checked_text(_joined(texts), place)
+    texts = [checked_content(columns.get(name, pa.nulls(rows)), place) for name in settings.text_column]
+    text = texts[0] if len(texts) == 1 else _within_limit(_joined(texts, selection), place)
     ids = _ids(plain[selection.id_column], selection) if selection.id_column in plain else None
     kept = {name: plain.get(name, pa.nulls(rows)) for name in settings.keep}
     marks = marks_of(ids, plain.get(settings.order_column or ""), deleted, place) if settings.upserts else None
@@ -68,15 +70,29 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
     return Documents(text, ids, kept, marks)
 
 
-def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
-    """The kernels check nothing, so no text reaches them but through here."""
-    if column.type != pa.large_string():
-        column = to_plain_type(column).cast(pa.large_binary()).view(pa.large_string())
+def checked_content(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
+    """Texts or lists of tokens. The kernels check nothing, so no document reaches them but through here."""
+    if not is_list(column.type):
+        return _checked_text(column, place)
+    indptr = offsets_of(pc.list_value_length(column).fill_null(0).to_numpy())
+    words = _checked_text(column.flatten(), lambda word: place(int(indptr.searchsorted(word, "right")) - 1))
+    tokens = Tokens(from_arrow(words), indptr)
+    tokens = tokens.where(flags_of(words.is_valid())) if words.null_count else tokens
+    return _within_limit(token_lists.encode(tokens, flags_of(column.is_valid())), place)
+
+
+def _within_limit(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
     if column.get_total_buffer_size() > MAX_DOCUMENT_BYTES:
         row = pc.index(pc.greater(pc.binary_length(column), MAX_DOCUMENT_BYTES), True).as_py()
         if row >= 0:
             raise too_large(place(row))
-    if not utf8.is_valid(column):
+    return column
+
+
+def _checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
+    if column.type != pa.large_string():
+        column = to_plain_type(column).cast(pa.large_binary()).view(pa.large_string())
+    if not utf8.is_valid(_within_limit(column, place)):
         for row in range(len(column)):  # the bytes may lie under a null, where they do no harm
             if column[row].is_valid and not utf8.is_valid(column.slice(row, 1)):
                 raise UserError(
@@ -85,9 +101,12 @@ def checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStrin
     return column
 
 
-def _joined(texts: list[pa.Array]) -> pa.Array:
-    """The texts that are not null, with a space between them."""
-    joined, space = texts[0], pa.scalar(" ", pa.large_string())
+def _joined(texts: list[pa.Array], selection: ColumnSelection) -> pa.Array:
+    """The texts that are not null, with a space between them; or the lists of tokens, end to end."""
+    texts = [text for text in texts if text.null_count < len(text)] or texts[:1]
+    if len({text.type for text in texts}) > 1:
+        raise UserError(f"Of the text columns of {selection.source}, only some are lists of tokens. Choose one kind.")
+    joined, space = texts[0], pa.scalar("" if texts[0].type == token_lists.ENCODED else " ", texts[0].type)
     for text in texts[1:]:
         joined = pc.coalesce(pc.binary_join_element_wise(joined, text, space), joined, text)
     return joined
@@ -115,4 +134,4 @@ def _plain(column: pa.Array, name: str, selection: ColumnSelection, place: Calla
             f"The column {name!r} of {selection.source} cannot be written in a type that Spark reads: {error}. "
             "Convert it, or leave it out."
         ) from None
-    return checked_text(column, place) if column.type in (pa.string(), pa.large_string()) else column
+    return _checked_text(column, place) if column.type in (pa.string(), pa.large_string()) else column

@@ -1,16 +1,16 @@
-"""A Spark DataFrame, or a table of Spark's catalog, as a source."""
+"""A Spark DataFrame as a source."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from tfidf_spark.errors import UserError, first_line
+from tfidf_spark.errors import UserError
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import ColumnSelection
 from tfidf_spark.sources.frames import NAME, FramePart, FrameSource
 from tfidf_spark.sources.interface import Batches, Partitions, Split
 
 if TYPE_CHECKING:
-    from pyspark.sql import Column, DataFrame, SparkSession
+    from pyspark.sql import Column, DataFrame
     from pyspark.sql.types import DataType, StructType
 
 
@@ -35,18 +35,6 @@ def is_spark_frame(given: Any) -> bool:
     return hasattr(type(given), "mapInArrow")
 
 
-def read_table(session: "SparkSession", name: str) -> "DataFrame":
-    from pyspark.errors import AnalysisException
-
-    try:
-        frame = session.read.table(name)
-        _ = frame.schema  # Spark Connect resolves nothing until asked
-    except AnalysisException as error:
-        cause = first_line(error)
-        raise UserError(f"Cannot read --table {name}: {cause}") from None
-    return frame
-
-
 def text_column(frame: "DataFrame", name: str) -> "Column":
     return _columns(frame, ColumnSelection(Settings(text_column=(name,), id_column=name), "The DataFrame"))[name]
 
@@ -61,9 +49,10 @@ def _columns(frame: "DataFrame", selection: ColumnSelection) -> dict[str, "Colum
         path, kind = fields[position]
         column = functions.col(".".join("`" + part.replace("`", "``") + "`" for part in path))
         if name in selection.settings.text_column:
-            if not kind.simpleString().startswith(("string", "varchar", "char", "void")):
-                raise selection.not_text(name, kind.simpleString(), available)
-            column = column.cast("string")
+            spelled = kind.simpleString()
+            if not spelled.removeprefix("array<").startswith(("string", "varchar", "char", "void")):
+                raise selection.not_text(name, spelled, available)
+            column = column.cast("array<string>" if spelled.startswith("array<") else "string")
         selected[name] = column
     return selected
 

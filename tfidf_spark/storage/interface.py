@@ -63,7 +63,7 @@ class Storage(ABC):
         """Create a file, or raise FileExistsError. Of two callers at once, just one succeeds."""
 
     @abstractmethod
-    def copy(self, source: str, location: str) -> None:
+    def copy(self, source: str, location: str, scratch: str) -> None:
         """Without sending the bytes through this machine, where the storage allows."""
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """A POSIX file system. A rename publishes a file, and a hard link creates one exclusively."""
 
 import contextlib
+import ctypes
 import errno
 import os
 import shutil
@@ -12,7 +13,12 @@ from typing import IO
 
 import pyarrow as pa
 
+from tfidf_spark.errors import UserError
 from tfidf_spark.storage.interface import FileInfo, Storage
+
+# How mounts say that they have no hard links, or no more for this file.
+_NO_LINK = {errno.ENOSYS, errno.EPERM, errno.ENOTSUP, errno.EOPNOTSUPP, errno.EMLINK, errno.EXDEV}
+_AT_FDCWD, _RENAME_NOREPLACE = -100, 1
 
 
 class Posix(Storage):
@@ -66,10 +72,16 @@ class Posix(Storage):
         with _temporary(scratch) as temporary:
             Path(temporary).write_bytes(content)
             _sync(temporary)
-            _move_in(os.link, temporary, location)
+            _move_in(_link_or_rename, temporary, location)
 
-    def copy(self, source: str, location: str) -> None:
-        _move_in(os.link, source, location)
+    def copy(self, source: str, location: str, scratch: str) -> None:
+        try:
+            _move_in(os.link, source, location)
+        except OSError as error:
+            if error.errno not in _NO_LINK:
+                raise
+            with self.publish(location, scratch) as path:
+                shutil.copy(source, path)
 
     def delete(self, location: str) -> None:
         Path(location).unlink(missing_ok=True)
@@ -129,6 +141,32 @@ def _move_in(operation: Callable[[str, str], None], source: str, location: str) 
     os.makedirs(parent, exist_ok=True)
     operation(source, location)
     _sync(parent)
+
+
+def _link_or_rename(source: str, location: str) -> None:
+    """Both refuse a name that is taken, and show the file whole. Opening with O_EXCL would show it empty at first."""
+    try:
+        os.link(source, location)
+    except OSError as error:
+        if error.errno not in _NO_LINK:
+            raise
+        code = _rename_without_replacing(source, location)
+        if code in (errno.EINVAL, *_NO_LINK):
+            raise UserError(
+                f"The file system of {os.path.dirname(location)} has neither hard links nor a rename that refuses to "
+                "overwrite, so two runs could corrupt the index. Use another disk or, if this is a mounted bucket, "
+                "the bucket's own URI (s3://, gs:// or abfs://)."
+            ) from None
+        if code:
+            raise OSError(code, os.strerror(code), location) from None
+
+
+def _rename_without_replacing(source: str, location: str) -> int:
+    """Returns the error number, or 0. Python has no name for this call of Linux."""
+    if not (rename := getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)):
+        return errno.ENOSYS
+    failed = rename(_AT_FDCWD, os.fsencode(source), _AT_FDCWD, os.fsencode(location), _RENAME_NOREPLACE)
+    return ctypes.get_errno() if failed else 0
 
 
 def _sync(path: str) -> None:

@@ -106,7 +106,7 @@ class Workspace:
 
     def adopt(self, file: StoredFile, name: str) -> StoredFile:
         """Give an earlier run's file a name in this run too."""
-        self.folder.copy(file.name, f"{self.name}/{name}")
+        self.folder.copy(file.name, f"{self.name}/{name}", self.scratch)
         return StoredFile(f"{self.name}/{name}", file.size, file.crc32)
 
 

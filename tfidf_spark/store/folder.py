@@ -47,8 +47,8 @@ class Folder:
     def create(self, name: str, content: bytes, scratch: str) -> None:
         self.storage.create(self / name, content, self / scratch)
 
-    def copy(self, source: str, name: str) -> None:
-        self.storage.copy(self / source, self / name)
+    def copy(self, source: str, name: str, scratch: str) -> None:
+        self.storage.copy(self / source, self / name, self / scratch)
 
     def delete(self, names: list[str]) -> None:
         """Tries all of them before it raises an error."""

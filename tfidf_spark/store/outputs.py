@@ -78,7 +78,7 @@ class Output:
         folder.write(first, b"unfinished", workspace.scratch)
         folder.delete([name for name in earlier if name != first])
         for name in [*others, first]:
-            folder.copy(f"{workspace.name}/result/{name}", name)
+            folder.copy(f"{workspace.name}/result/{name}", name, workspace.scratch)
         folder.write(_DONE, b"", workspace.scratch)
 
     def _earlier_files(self) -> list[str]:

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
+from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.hashing import hashed_columns
 from tfidf_spark.kernels.spans import Spans, Tokens, from_bytes, from_strings, tokens_from_lists
 from tfidf_spark.kernels.term_table import TermTable
-from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
+from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings, option_label
 from tfidf_spark.text import segmenters
 from tfidf_spark.text.folding import Folding, fold
 from tfidf_spark.text.libraries import SEGMENTER_PACKAGES, Libraries, installed_libraries, require_libraries
 from tfidf_spark.text.memo import WordMemo
 from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
 from tfidf_spark.text.patterns import as_runs, tokenizer
+from tfidf_spark.text.token_lists import TokenLists
 
 _last = threading.local()
 
@@ -40,9 +42,13 @@ class Analyzer:
     def terms(self, documents: Spans) -> Tokens:
         settings = self._settings
         if settings.analyzer != "word":
+            if isinstance(documents, TokenLists):
+                raise UserError(
+                    f"{option_label('analyzer')} {settings.analyzer} needs text, but the column holds lists of tokens."
+                )
             ngrams = char_ngrams if settings.analyzer == "char" else char_wb_ngrams
             return ngrams(fold(documents, self._folding), settings.ngram_range)
-        tokens = self._words(documents)
+        tokens = documents.tokens() if isinstance(documents, TokenLists) else self._words(documents)
         if self._stop_words:
             tokens = tokens.where(self._stop_words.find(tokens.spans) < 0)
         if self._stem:

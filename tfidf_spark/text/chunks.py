@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,16 +11,19 @@ import pyarrow as pa
 from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.arrays import cut_rows, offsets_of
 from tfidf_spark.kernels.jit import Array
-from tfidf_spark.kernels.spans import Spans, from_arrow, from_strings, value_offsets
+from tfidf_spark.kernels.spans import Spans, from_arrow, from_strings, tokens_from_lists, value_offsets
 from tfidf_spark.text.ngrams import USUAL_GROWTH, growth, units_in_ngrams
+from tfidf_spark.text.token_lists import ENCODED, TokenLists, encode
 
 # Text that is analyzed at once: little enough that every stage finds the last one's output in the cache.
 CHUNK_BYTES = 2**18
+_LISTS = (list, tuple, np.ndarray)
 
 
 def chunks(texts: pa.Array, ngram_range: tuple[int, int]) -> Iterator[Spans]:
+    kind = TokenLists if texts.type == ENCODED else Spans
     for start, stop in cut_rows(analysis_costs(texts, ngram_range), CHUNK_BYTES):
-        yield from_arrow(texts.slice(start, stop - start))
+        yield kind(*from_arrow(texts.slice(start, stop - start)))
 
 
 def analysis_costs(texts: pa.Array, ngram_range: tuple[int, int]) -> Array:
@@ -35,7 +39,23 @@ def analysis_costs(texts: pa.Array, ngram_range: tuple[int, int]) -> Array:
 
 def chunks_of_strings(texts: Iterable[Any], ngram_range: tuple[int, int] = (1, 1)) -> Iterator[Spans]:
     for chunk in _chunks_of_strings(iterable_of_texts(texts)):
-        yield from [chunk] if growth(ngram_range) <= USUAL_GROWTH else chunks(chunk.to_arrow(), ngram_range)
+        is_small = growth(ngram_range) <= USUAL_GROWTH
+        yield from [chunk] if is_small else chunks(chunk.to_arrow().view(pa.large_string()), ngram_range)
+
+
+def chunks_of_documents(documents: Iterable[Any], ngram_range: tuple[int, int]) -> Iterator[Spans]:
+    """Of texts or, if the first document is one, of lists of tokens."""
+    remaining, head = iter(iterable_of_texts(documents)), []
+    for document in remaining:
+        head.append(document)
+        if not is_missing(document):
+            break
+    if not (head and isinstance(head[-1], _LISTS)):
+        return chunks_of_strings(chain(head, remaining), ngram_range)
+    lists = [() if is_missing(each) else each for each in chain(head, remaining)]
+    if not all(isinstance(each, _LISTS) and all(isinstance(token, str) for token in each) for each in lists):
+        raise UserError("If one document is a list of tokens, each must be a list of strings, or None.")
+    return chunks(encode(tokens_from_lists(lists)), ngram_range)
 
 
 def iterable_of_texts(texts: Any) -> Iterable[Any]:

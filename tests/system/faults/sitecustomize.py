@@ -1,6 +1,6 @@
 """Makes something happen when a driver or worker touches a certain file. On the PYTHONPATH of fault tests only.
 
-FAULT is "ACTION EVENT PATTERN": the action is taken before an audit event whose arguments match the pattern.
+FAULT is "ACTION EVENT|EVENT PATTERN": the action is taken before an audit event whose arguments match the pattern.
 """
 
 import contextlib
@@ -26,11 +26,12 @@ def _act(action):
         while not (signals / "resume").exists() and time.monotonic() < deadline:
             time.sleep(0.02)
     elif action == "fail" or (action == "fail-once" and _is_first("failed")):
+        _is_first("failed")
         raise OSError(5, "Input/output error")
 
 
 def _hook(event, arguments):
-    if event == _EVENT and re.search(_PATTERN, str(arguments)):
+    if event in _EVENT.split("|") and re.search(_PATTERN, str(arguments)):
         _act(_ACTION)
 
 

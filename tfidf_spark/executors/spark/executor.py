@@ -2,30 +2,26 @@
 
 import contextlib
 import os
-import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cached_property
-from itertools import groupby
-from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, Self
 
-import pyarrow as pa
-
-from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Result, Scatter, Value
-from tfidf_spark.executors.spark.failures import in_task, on_driver
+from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Relay, Result, Scatter, Value
+from tfidf_spark.executors.spark.artifacts import ship
+from tfidf_spark.executors.spark.failures import Failures
 from tfidf_spark.executors.spark.jvm import stop_jvm
 from tfidf_spark.executors.spark.session import Launch, is_submitted, running_session, spark_context
+from tfidf_spark.executors.spark.stages import Pairs, Stage, chain_frames, chain_rdds, from_rows
 from tfidf_spark.executors.spark.watching import watching
 from tfidf_spark.progress import Progress
 from tfidf_spark.sources.interface import Batches, Partitions
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import SparkSession
 
-_ROW = "key long, value binary"
 _THREAD_PROPERTIES = (
     "spark.jobGroup.id", "spark.job.description", "spark.job.interruptOnCancel", "spark.job.tags",
     "spark.scheduler.pool",
@@ -45,8 +41,10 @@ class SparkExecutor(Executor):
         self._starting: Future[SparkContext] | None = None
 
     def __enter__(self) -> Self:
-        """Under spark-submit the JVM is there anyway, so the context starts while the job is imported and planned."""
-        if self._launch.owns_process and is_submitted() and not self._session:
+        """Under spark-submit the context always starts: YARN fails an application that has none, or none in time."""
+        if is_submitted() and not self._session and not self._launch.owns_process:
+            _ = self.context  # on the caller's thread, where pyspark sets up its handling of Ctrl-C
+        elif is_submitted() and not self._session:  # while the job is imported and planned
             thread = ThreadPoolExecutor(1)
             self._starting = thread.submit(spark_context, self._launch)
             thread.shutdown(wait=False)
@@ -77,40 +75,20 @@ class SparkExecutor(Executor):
     def map(self, task: Callable[[Item], Result], items: Items[Item], holds_gil: bool = False) -> list[Result]:
         if isinstance(items, Sequence) and not items:
             return []
-        if isinstance(items, Sequence) and self.context:
-
-            def run(item: Item) -> Result:
-                with in_task():
-                    return task(item)
-
-            return self._collect(self.context.parallelize(items, len(items)).map(run))
-        partitions = self._as_partitions(items)
-        frame, to_item = partitions.frame, partitions.to_item
-
-        def run_partition(batches: Batches) -> Batches:
-            from pyspark import TaskContext
-
-            with in_task():
-                yield _to_row(TaskContext._getOrCreate().partitionId(), task(to_item(batches)))
-
-        return self._collect_rows(frame.mapInArrow(run_partition, _ROW))
+        return self._run(items, lambda number, item: [(number, task(item))], [], 0)
 
     def shuffle(
-        self, scatter: Scatter[Item, Value], items: Items[Item], gather: Gather[Value, Result], shards: int
+        self,
+        scatter: Scatter[Item, Value],
+        items: Items[Item],
+        gather: Gather[Value, Result],
+        shards: int,
+        relays: Sequence[Relay[Value]] = (),
     ) -> list[Result]:
-        if not (isinstance(items, Sequence) and self.context):
-            return self._shuffle_partitions(scatter, self._as_partitions(items), gather)
+        def last(shard: int, values: Iterable[Value]) -> Pairs:
+            return [(shard, gather(shard, values))]
 
-        def scattered(item: Item) -> Iterator[tuple[int, Value]]:
-            with in_task():
-                yield from scatter(item)
-
-        def gathered(shard: int, pairs: Iterable[tuple[int, Value]]) -> list[Result]:
-            with in_task():
-                return [gather(shard, (value for _, value in pairs))]
-
-        pairs = self.context.parallelize(items, len(items)).flatMap(scattered)
-        return self._collect(pairs.partitionBy(shards, int).mapPartitionsWithIndex(gathered))
+        return self._run(items, lambda _, item: scatter(item), [*relays, last], shards)
 
     @contextlib.contextmanager
     def broadcast(self, value: Value) -> Iterator[Broadcast[Value]]:
@@ -123,8 +101,8 @@ class SparkExecutor(Executor):
                     sent.destroy()
 
     def lasting_broadcast(self, value: Value) -> Broadcast[Value]:
-        """For as long as any DataFrame uses it. Spark Connect has no broadcasts; there it travels in the closure."""
-        return self.context.broadcast(value) if self.context else SimpleNamespace(value=value)
+        """For as long as any DataFrame uses it."""
+        return self.context.broadcast(value) if self.context else ship(self.session, value)
 
     @contextlib.contextmanager
     def meanwhile(self, work: Callable[[], Result]) -> Iterator[Future[Result]]:
@@ -164,34 +142,23 @@ class SparkExecutor(Executor):
 
         return Partitions(self.session.range(0, len(items), 1, len(items)), look_up)
 
-    def _shuffle_partitions(
-        self, scatter: Scatter[Item, Value], partitions: Partitions[Item], gather: Gather[Value, Result]
-    ) -> list[Result]:
-        frame, to_item = partitions.frame, partitions.to_item
+    def _run(self, items: Items[Any], first: Stage, later: Sequence[Stage], shards: int) -> list[Any]:
+        """The values that the last stage yields, in the order of their keys."""
+        failures = Failures(self.context)
+        first, later = failures.guard(first), [failures.guard(stage, shuffled=True) for stage in later]
+        if isinstance(items, Sequence) and self.context:
+            pairs = self._collect(chain_rdds(self.context, items, first, later, shards), failures)
+        else:
+            pairs = from_rows(self._collect(chain_frames(self._as_partitions(items), first, later), failures))
+        return list(failures.checked(value for _, value in sorted(pairs, key=lambda pair: pair[0])))
 
-        def scattered(batches: Batches) -> Batches:
-            with in_task():
-                yield from (_to_row(shard, value) for shard, value in scatter(to_item(batches)))
-
-        def gathered(batches: Batches) -> Batches:
-            pairs = ((key.as_py(), value) for batch in batches for key, value in zip(*batch.columns, strict=True))
-            with in_task():
-                for shard, group in groupby(pairs, lambda pair: pair[0]):
-                    yield _to_row(shard, gather(shard, (pickle.loads(value.as_buffer()) for _, value in group)))
-
-        shuffled = frame.mapInArrow(scattered, _ROW).repartition("key").sortWithinPartitions("key")
-        return self._collect_rows(shuffled.mapInArrow(gathered, _ROW))
-
-    def _collect_rows(self, frame: "DataFrame") -> list[Any]:
-        return [pickle.loads(row.value) for row in sorted(self._collect(frame), key=lambda row: row.key)]
-
-    def _collect(self, distributed: Any) -> list[Any]:
-        with on_driver():
+    def _collect(self, distributed: Any, failures: Failures) -> list[Any]:
+        with failures.on_driver():
             if not (context := self.context):
                 return list(distributed.collect())
             context.addJobTag(self._tag)
             try:
-                with watching(context, self.progress):
+                with watching(context, self.progress, lambda: self.cancel() if failures.first else None):
                     return list(distributed.collect())
             except KeyboardInterrupt:
                 if self._launch.owns_process:
@@ -201,8 +168,3 @@ class SparkExecutor(Executor):
             finally:
                 with contextlib.suppress(Exception):  # Spark itself may be what failed
                     context.removeJobTag(self._tag)
-
-
-def _to_row(key: int, value: Any) -> pa.RecordBatch:
-    columns = [pa.array([key], pa.int64()), pa.array([pickle.dumps(value, 5)], pa.binary())]
-    return pa.record_batch(columns, ["key", "value"])

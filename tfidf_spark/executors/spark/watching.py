@@ -1,28 +1,27 @@
-"""Report a job's finished tasks to the progress bar."""
+"""Watch a job while it runs."""
 
 import contextlib
 import threading
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from tfidf_spark.progress import Progress
 
 
 @contextlib.contextmanager
-def watching(context: Any, progress: Progress) -> Iterator[None]:
-    if not progress.is_drawn or threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    tracker, group, done = context.statusTracker(), uuid.uuid4().hex, threading.Event()
-    context.setJobGroup(group, "tfidf-spark")
+def watching(context: Any, progress: Progress, also: Callable[[], object]) -> Iterator[None]:
+    """Four times a second, calls `also` and reports the finished tasks to the progress bar."""
+    is_drawn = progress.is_drawn and threading.current_thread() is threading.main_thread()
+    group, done = uuid.uuid4().hex, threading.Event()
+    if is_drawn:
+        context.setJobGroup(group, "tfidf-spark")
 
     def watch() -> None:
         while not done.wait(0.25):
-            jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
-            stages = list(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
-            if tasks := sum(stage.numTasks for stage in stages):
-                progress.reached(sum(stage.numCompletedTasks for stage in stages) / tasks)
+            also()
+            if is_drawn:
+                _report(context.statusTracker(), group, progress)
 
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
@@ -31,3 +30,10 @@ def watching(context: Any, progress: Progress) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+
+
+def _report(tracker: Any, group: str, progress: Progress) -> None:
+    jobs = filter(None, map(tracker.getJobInfo, tracker.getJobIdsForGroup(group)))
+    stages = list(filter(None, (tracker.getStageInfo(stage) for job in jobs for stage in job.stageIds)))
+    if tasks := sum(stage.numTasks for stage in stages):
+        progress.reached(sum(stage.numCompletedTasks for stage in stages) / tasks)

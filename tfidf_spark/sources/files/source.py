@@ -97,6 +97,8 @@ def checked_documents(split: Split[Any], selection: ColumnSelection, batches: It
     except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if _is_transient(error):
             raise
+        if isinstance(error, PermissionError):
+            raise UserError(f"Cannot read {file.location}: {error}") from None
         raise UserError(
             f"Cannot read {file.location} as {file.format}: {first_line(error)} Replace the file, or give --format."
         ) from None
