@@ -7,9 +7,9 @@ INPUT ?= $(EXAMPLE)
 OUTPUT ?= out/index
 WITH_EXTRAS = $(if $(EXTRAS),[$(EXTRAS)])
 PIP := $(BIN)/pip --quiet --disable-pip-version-check
-NEWEST_PYTHON := 3.15
+OLDEST := .venv-oldest
 NO_JVM := not spark and not system and not connectors and not platforms
-PYTEST_IN = PATH="$(abspath $(1))/bin:$$PATH" $(1)/bin/pytest -q
+OLDEST_PYTEST := JAVA_HOME="$(abspath $(OLDEST))/base/lib/jvm" PATH="$(abspath $(OLDEST))/bin:$$PATH" $(OLDEST)/bin/pytest -q
 UV := $(BIN)/uv --quiet
 CONDA_INSTALL := $(PIP) install py-rattler && $(BIN)/python scripts/install_conda.py
 
@@ -22,7 +22,7 @@ unexport JAVA_HOME
 endif
 endif
 
-.PHONY: run install java test test-local test-system test-platforms test-oldest test-newest explore lint bench dist clean
+.PHONY: run install java test test-local test-system test-platforms test-oldest explore lint bench dist clean
 
 run: install $(if $(MASTER),java)  ## Index INPUT into OUTPUT, with any OPTIONS; on Spark if MASTER is set.
 	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(if $(MASTER),--master "$(MASTER)" $(if $(filter $(EXAMPLE),$(INPUT)),--full)) $(OPTIONS)
@@ -33,7 +33,7 @@ install: $(VENV)/.installed  ## With any EXTRAS=ko,s3.
 
 java: | $(BIN)/pip  ## A private Java in the environment, unless the machine has version 17 or later.
 	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" $(IS_JAVA_17) || \
-		{ $(CONDA_INSTALL) $(VENV)/java 'openjdk 17.*' && ln -sf ../java/lib/jvm/bin/java $(BIN)/java; }
+		{ $(CONDA_INSTALL) $(VENV)/java 'openjdk 25.*' && ln -sf ../java/lib/jvm/bin/java $(BIN)/java; }
 
 test: test-local java  ## The tests without a JVM, then those on Spark.
 	$(BIN)/pytest -q -m "spark and not system"
@@ -50,20 +50,14 @@ test-system: $(VENV)/.dev dist java  ## A standalone cluster, killed runs, insta
 test-platforms: $(VENV)/.dev dist java $(PLATFORMS)/.installed  ## YARN, HDFS, three object stores, Airflow and cron. Needs Linux.
 	$(BIN)/pytest -q -m platforms
 
-test-oldest: $(BIN)/uv java  ## With the lowest version of each dependency, which means Spark 3.5.0, and its connectors.
-	$(UV) venv --clear --python $(BIN)/python .venv-oldest
-	grep -Eo '[][A-Za-z0-9_-]+>=[0-9.]+"' pyproject.toml | sed 's/\[.*\]//; s/>=/==/; s/"//' > .venv-oldest/lowest.txt
-	$(UV) pip install --python .venv-oldest --compile-bytecode --constraint .venv-oldest/lowest.txt --editable ".[test]"
-	$(call PYTEST_IN,.venv-oldest)
-	$(call PYTEST_IN,.venv-oldest) -m connectors
-
-test-newest: $(BIN)/uv java  ## With the newest Python, from conda-forge.
-	rm -rf .venv-newest
-	$(CONDA_INSTALL) .venv-newest/python 'python $(NEWEST_PYTHON).* *_cp$(subst .,,$(NEWEST_PYTHON))'
-	$(UV) venv --allow-existing --python .venv-newest/python/bin/python .venv-newest
-	$(UV) pip install --python .venv-newest --compile-bytecode --editable ".[test]"
-	$(call PYTEST_IN,.venv-newest) -m "$(NO_JVM)"
-	$(call PYTEST_IN,.venv-newest) -m spark tests/ml tests/executors
+test-oldest: $(BIN)/uv  ## With the lowest version of each dependency: Spark 3.5.0, its connectors, Python 3.11 and Java 17.
+	rm -rf $(OLDEST)
+	$(CONDA_INSTALL) $(OLDEST)/base 'python 3.11.*' 'openjdk 17.*'
+	$(UV) venv --allow-existing --python $(OLDEST)/base/bin/python $(OLDEST)
+	grep -Eo '[][A-Za-z0-9_-]+>=[0-9.]+"' pyproject.toml | sed 's/\[.*\]//; s/>=/==/; s/"//' > $(OLDEST)/lowest.txt
+	$(UV) pip install --python $(OLDEST) --compile-bytecode --constraint $(OLDEST)/lowest.txt --editable ".[test]"
+	$(OLDEST_PYTEST)
+	$(OLDEST_PYTEST) -m connectors
 
 explore: $(VENV)/.dev  ## The property tests with fresh seeds, ROUNDS times. A failure prints how to repeat it.
 	for round in $$(seq $(or $(ROUNDS),1)); do \
@@ -91,7 +85,7 @@ dist: $(VENV)/.base  ## The wheel; the code for --py-files; the code and its dep
 	rm -rf build
 
 clean:
-	rm -rf .venv .venv-oldest .venv-newest $(PLATFORMS) build dist out
+	rm -rf .venv .venv-oldest $(PLATFORMS) build dist out
 	find . -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
@@ -114,7 +108,7 @@ $(BIN)/uv: | $(BIN)/pip
 	$(PIP) install uv
 
 $(PLATFORMS)/.installed: $(BIN)/uv
-	$(CONDA_INSTALL) $(PLATFORMS) minio-server 'nodejs 22.*' go-nocgo
+	$(CONDA_INSTALL) $(PLATFORMS) minio-server 'nodejs 26.*' 'go-nocgo 1.27.*'
 	PATH="$(abspath $(PLATFORMS))/bin:$$PATH" npm install --silent --no-audit --no-fund --no-update-notifier \
 		--ignore-scripts --prefix $(PLATFORMS)/azurite azurite@3.38
 	GOBIN="$(abspath $(PLATFORMS))/bin" GOTOOLCHAIN=local CGO_ENABLED=0 $(PLATFORMS)/bin/go install \

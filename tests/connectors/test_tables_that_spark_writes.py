@@ -12,7 +12,7 @@ from tests.changing import Table, as_table, assert_follows
 from tfidf_spark import Index, build_index
 
 pytestmark = pytest.mark.connectors
-PACKAGES = "io.delta:delta-spark_2.12:3.3.3,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.1"
+PACKAGES = "io.delta:delta-spark_2.12:3.2.0,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.1"
 MERGE_ON_READ = ", ".join(f"'write.{kind}.mode' = 'merge-on-read'" for kind in ("delete", "update", "merge"))
 
 
