@@ -2,6 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 PLATFORMS := .platforms
+PEERS := .venv-peers
 EXAMPLE := conf/example.txt
 INPUT ?= $(EXAMPLE)
 OUTPUT ?= out/index
@@ -70,7 +71,7 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(VENV)/.dev install java  ## CORPUS=parquet-folder, or a seeded one of MEGABYTES=1000. CASES=all times every feature.
+bench: $(VENV)/.dev install java $(PEERS)/.installed  ## CORPUS=parquet-folder, or a seeded one of MEGABYTES=1000. CASES=all times every feature.
 	$(PIP) install --editable ".[bench]"
 	$(BIN)/python -m benchmarks $(CASES) $(if $(CORPUS),--corpus "$(CORPUS)") $(if $(MEGABYTES),--megabytes $(MEGABYTES)) $(OPTIONS)
 
@@ -85,7 +86,7 @@ dist: $(VENV)/.base  ## The wheel; the code for --py-files; the code and its dep
 	rm -rf build
 
 clean:
-	rm -rf .venv .venv-oldest $(PLATFORMS) build dist out
+	rm -rf .venv $(OLDEST) $(PEERS) $(PLATFORMS) build dist out
 	find . -name __pycache__ -prune -exec rm -r {} +
 
 $(BIN)/pip:
@@ -108,11 +109,18 @@ $(BIN)/uv: | $(BIN)/pip
 	$(PIP) install uv
 
 $(PLATFORMS)/.installed: $(BIN)/uv
-	$(CONDA_INSTALL) $(PLATFORMS) minio-server 'nodejs 26.*' 'go-nocgo 1.27.*'
+	$(CONDA_INSTALL) $(PLATFORMS) minio-server 'nodejs 26.*' $$(go version 2>/dev/null | grep -Eq 'go1\.(2[7-9]|[3-9][0-9])' || echo go-nocgo)
 	PATH="$(abspath $(PLATFORMS))/bin:$$PATH" npm install --silent --no-audit --no-fund --no-update-notifier \
 		--ignore-scripts --prefix $(PLATFORMS)/azurite azurite@3.38
-	GOBIN="$(abspath $(PLATFORMS))/bin" GOTOOLCHAIN=local CGO_ENABLED=0 $(PLATFORMS)/bin/go install \
-		-gcflags='all=-N -l' -ldflags='-s -w' github.com/fsouza/fake-gcs-server@v1.56.1
+	PATH="$(abspath $(PLATFORMS))/bin:$$PATH" GOBIN="$(abspath $(PLATFORMS))/bin" GOTOOLCHAIN=local CGO_ENABLED=0 \
+		go install -gcflags='all=-N -l' -ldflags='-s -w' github.com/fsouza/fake-gcs-server@v1.56.1
 	$(UV) venv --clear --python $(BIN)/python $(PLATFORMS)/airflow
 	$(UV) pip install --python $(PLATFORMS)/airflow 'apache-airflow-core==3.*' apache-airflow-providers-apache-spark
+	touch $@
+
+# These peers have no build for Python 3.15 yet, and want an older pandas.
+$(PEERS)/.installed: $(BIN)/uv
+	$(CONDA_INSTALL) $(PEERS)/base 'python 3.14.* *_cp314'
+	$(UV) venv --allow-existing --python $(PEERS)/base/bin/python $(PEERS)
+	$(UV) pip install --python $(PEERS) --compile-bytecode pyarrow sp-matmul-rs 'string-grouper>=0.7'
 	touch $@
