@@ -91,7 +91,6 @@ clean:
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(PIP) install --upgrade pip  # older resolvers fail on s3fs beside moto
 
 $(VENV)/.base: pyproject.toml | $(BIN)/pip
 	$(PIP) install --editable .
@@ -101,8 +100,8 @@ $(VENV)/.installed: $(VENV)/.base
 	$(BIN)/tfidf-spark warm-up
 	touch $@
 
-$(VENV)/.dev: pyproject.toml | $(BIN)/pip
-	$(PIP) install --editable ".[dev]"
+$(VENV)/.dev: pyproject.toml | $(BIN)/uv
+	$(UV) pip install --python $(VENV) --compile-bytecode --editable ".[dev]"
 	touch $(VENV)/.base $@
 
 $(BIN)/uv: | $(BIN)/pip
