@@ -17,7 +17,9 @@ TITLES = {
     "reduce": "Reducing document frequencies",
     "weigh": "Writing vectors",
     "keywords": "Ranking terms",
+    "bands": "Preparing the vectors",
     "similar": "Finding neighbors",
+    "duplicates": "Finding duplicates",
     "changes": "Collecting the changes",
 }
 _SECONDS_BETWEEN_LINES = 30

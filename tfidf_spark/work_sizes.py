@@ -14,4 +14,7 @@ class WorkSizes:
     shard_bytes: int = 96 * 2**20  # of dictionaries or ids for one reducer
     direct_shards: int = 4  # up to so many reducers each read all dictionaries, which is quicker than a shuffle
     fan_out: int = 32  # tasks that one task sends to; more shards take more rounds
+    band_entries: tuple[int, int] = (2**17, 2**22)  # of the vectors that a join's task takes from one side; least, most
+    tile_rows: int = 4096  # whose scores with one vector are summed together, in the fastest cache
+    matches: int = 2**22  # that a task holds at once
     small_segments: int = 8  # so many small segments in a row are merged

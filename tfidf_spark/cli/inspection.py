@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from tfidf_spark.cli.jobs import top_flag
 from tfidf_spark.cli.options import json_flag
 from tfidf_spark.cli.output import describe_new_documents, print_fields, print_json, print_table, printable, say
 from tfidf_spark.errors import TfidfError
@@ -61,34 +60,10 @@ def explain(index: str, id: str | None, text: str | None, json: bool) -> None:
         return
     print_table(["term", "tf", "df", "idf", "tf × idf", "weight"], (row.values() for row in explanation.terms))
     print("", *explanation.formulas, sep="\n")
+    if explanation.unknown:
+        print(printable(f"Not in the vocabulary: {', '.join(explanation.unknown)}"))
     if not explanation.terms:
         say("The document has no term of the vocabulary.")
-
-
-@click.command()
-@click.argument("index")
-@click.argument("query")
-@top_flag
-@click.option("--scoring", type=click.Choice(["bm25", "cosine"]), default="bm25", show_default=True)
-@json_flag
-def search(index: str, query: str, top: int, scoring: str, json: bool) -> None:
-    """List the documents that best match a query."""
-    from tfidf_spark.query.index import Index
-
-    hits = Index.open(index).search(query, top, scoring)
-    if json:
-        print_json(hits)
-    elif hits:
-        rows = ((hit | {"terms": ", ".join(hit["terms"])}).items() for hit in hits)
-        print_table(
-            list(hits[0]), ([value if name == "id" else _shortened(value) for name, value in row] for row in rows)
-        )
-    else:
-        say("No document has a term of the query.")
-
-
-def _shortened(value: Any) -> Any:
-    return value[:99] + "…" if isinstance(value, str) and len(value) > 100 else value
 
 
 @click.command()

@@ -16,11 +16,16 @@ if TYPE_CHECKING:
     from tfidf_spark.executors.interface import Executor
 
 output_flag = click.option("--output", "-o", required=True, metavar="DIR", help="Folder for the result.")
+TABLE_HELP = "Folder for the result, or a name that ends in .csv for one CSV file."
+table_flag = click.option("--output", "-o", required=True, metavar="DIR", help=TABLE_HELP)
+within_flag = click.option(
+    "--within", multiple=True, metavar="COLUMN", help="Compare only rows that agree in this kept column; repeatable."
+)
 top_flag = click.option("--top", type=click.IntRange(1), default=10, show_default=True, help="How many to list.")
 
 
 @contextlib.contextmanager
-def _executor(options: CliOptions, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Executor"]:
+def open_executor(options: CliOptions, given: Mapping[str, Any], reads_tables: bool = False) -> Iterator["Executor"]:
     from tfidf_spark.executors.choice import choose_executor
     from tfidf_spark.executors.spark.session import Launch
 
@@ -39,10 +44,10 @@ def _report(summary: Mapping[str, Any], as_json: bool, fields: Mapping[str, Any]
         print_fields(fields or {name.replace("_", " "): value for name, value in summary.items() if name != "notes"})
 
 
-def _flat(summary: Any) -> dict[str, Any]:
+def report_summary(summary: Any, as_json: bool) -> None:
     """A job's summary, with its counts beside its other fields."""
     groups = (value if name == "counts" else {name: value} for name, value in vars(summary).items())
-    return {name: value for group in groups for name, value in group.items()}
+    _report({name: value for group in groups for name, value in group.items()}, as_json)
 
 
 @click.command(cls=OptionCommand)
@@ -61,7 +66,7 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
     index stays frozen.
     """
     options = CliOptions.current()
-    with _executor(options, given, reads_tables=not inputs) as executor:
+    with open_executor(options, given, reads_tables=not inputs) as executor:
         from tfidf_spark.pipeline.build import build
         from tfidf_spark.pipeline.request import BuildRequest
 
@@ -95,57 +100,88 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
 def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, **given: Any) -> None:
     """Write vectors for other documents, under the index's model."""
     options = CliOptions.current()
-    with _executor(options, given) as executor:
+    with open_executor(options, given) as executor:
         from tfidf_spark.pipeline import transform as job
         from tfidf_spark.query.index import Index
 
         summary = job.transform(Index.open(index), inputs, output, options.settings, queries, executor, WorkSizes())
-    _report(_flat(summary), given["json"])
+    report_summary(summary, given["json"])
 
 
 @click.command(cls=OptionCommand)
 @click.argument("index")
-@output_flag
+@table_flag
 @top_flag
 @click.option("--by", metavar="COLUMN", help="List the terms that set each group of a kept column apart.")
 @job_flags
 def keywords(index: str, output: str, top: int, by: str | None, **given: Any) -> None:
     """Write the top terms of each document or group."""
-    with _executor(CliOptions.current(), given) as executor:
+    with open_executor(CliOptions.current(), given) as executor:
         from tfidf_spark.pipeline import keywords as job
         from tfidf_spark.query.index import Index
 
         summary = job.keywords(Index.open(index), output, top, by, executor, WorkSizes())
-    _report(_flat(summary), given["json"])
+    report_summary(summary, given["json"])
 
 
 @click.command(cls=OptionCommand)
 @click.argument("index")
 @click.argument("more", nargs=-1, metavar="")
-@output_flag
+@table_flag
 @click.option("--to", multiple=True, metavar="INPUT...", help="Match these documents to the index.")
 @top_flag
 @click.option("--min-score", type=float, default=0.0, help="Least cosine to list, from 0 to 1; higher is faster.")
+@within_flag
 @option_flags("input")
 @job_flags
 def similar(
-    index: str, more: tuple[str, ...], output: str, to: tuple[str, ...], top: int, min_score: float, **given: Any
+    index: str,
+    more: tuple[str, ...],
+    output: str,
+    to: tuple[str, ...],
+    top: int,
+    min_score: float,
+    within: tuple[str, ...],
+    **given: Any,
 ) -> None:
     """Write the nearest documents by cosine, exactly."""
     options = CliOptions.current()
-    if not 0 <= min_score <= 1:
-        raise UserError(f"--min-score must be from 0 to 1; got {min_score}.")
-    others = [*to, *more] if to or options.settings.get("table") else None
-    if others is None and (more or options.settings):
-        raise UserError(f"{more[0] if more else option_flag(next(iter(options.settings)))} makes sense only with --to.")
-    with _executor(options, given) as executor:
+    others = other_documents("--to", to, more, options)
+    with open_executor(options, given) as executor:
         from tfidf_spark.pipeline import similar as job
         from tfidf_spark.query.index import Index
 
         summary = job.similar(
-            Index.open(index), output, others, options.settings, top, min_score, executor, WorkSizes()
+            Index.open(index), output, others, options.settings, top, min_score, executor, WorkSizes(), within
         )
-    _report(_flat(summary), given["json"])
+    report_summary(summary, given["json"])
+
+
+def other_documents(flag: str, first: tuple[str, ...], more: tuple[str, ...], options: CliOptions) -> list[str] | None:
+    """The inputs after a flag. A shell expands a glob to `more` of them; with --table there are none."""
+    if first or options.settings.get("table"):
+        return [*first, *more]
+    if more or options.settings:
+        raise UserError(
+            f"{more[0] if more else option_flag(next(iter(options.settings)))} makes sense only with {flag}."
+        )
+    return None
+
+
+@click.command()
+@click.argument("index")
+@table_flag
+@click.option("--min-score", type=float, default=0.8, show_default=True, help="Least cosine that links two rows.")
+@within_flag
+@job_flags
+def duplicates(index: str, output: str, min_score: float, within: tuple[str, ...], **given: Any) -> None:
+    """Write the groups of documents that are equal or nearly so."""
+    with open_executor(CliOptions.current(), given) as executor:
+        from tfidf_spark.pipeline import duplicates as job
+        from tfidf_spark.query.index import Index
+
+        summary = job.duplicates(Index.open(index), output, min_score, within, executor, WorkSizes())
+    report_summary(summary, given["json"])
 
 
 @click.command()
@@ -155,12 +191,12 @@ def similar(
 @job_flags
 def changes(index: str, since: str, output: str, **given: Any) -> None:
     """Write the rows that turn a copy of an earlier version into the current one."""
-    with _executor(CliOptions.current(), given) as executor:
+    with open_executor(CliOptions.current(), given) as executor:
         from tfidf_spark.pipeline import changes as job
         from tfidf_spark.query.index import Index
 
         summary = job.changes(Index.open(index), since, output, executor, WorkSizes())
-    _report(_flat(summary), given["json"])
+    report_summary(summary, given["json"])
 
 
 @click.command("warm-up")

@@ -14,12 +14,13 @@ import click
 
 from tfidf_spark import __version__
 from tfidf_spark.cli import jobs
-from tfidf_spark.cli.inspection import explain, info, report, rollback, search, verify
+from tfidf_spark.cli.inspection import explain, info, report, rollback, verify
 from tfidf_spark.cli.output import say
+from tfidf_spark.cli.search import search
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.executors.environment import tune_own_process
 
-_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.changes, jobs.warm_up]
+_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.duplicates, jobs.changes, jobs.warm_up]
 _OTHERS = [info, explain, search, report, verify, rollback]
 _SECONDS_TO_CLEAN_UP = 10
 

@@ -32,4 +32,5 @@ def warm_up() -> None:
         build(BuildRequest(frame, f"{folder}/upserted", {"upsert": True}), executor, sizes)
         for by in (None, "id"):
             keywords(index, f"{folder}/keywords", 1, by, executor, sizes)
-        similar(index, f"{folder}/similar", None, {}, 1, 0.9, executor, sizes)
+        similar(index, f"{folder}/similar", None, {}, 1, 0.9, executor, sizes, ["id"])
+        index.duplicates()

@@ -32,14 +32,24 @@ def _like(matrix: Matrix, *arrays: Array) -> Matrix:
 
 def take_rows(matrix: Matrix, kept: Array) -> Matrix:
     """The rows whose flag is set."""
-    indptr, *entries = matrix
+    indptr = matrix[0]
     # Runs of rows are copied whole, as most flags equal their neighbors.
     edges = indptr[np.flatnonzero(np.diff(kept, prepend=False, append=False))]
-    taken = offsets_of(np.diff(indptr)[kept])
-    outs = [np.empty(taken[-1], array.dtype) for array in entries]
-    for array, out in zip(entries, outs, strict=True):
+    return _runs_of(matrix, edges, offsets_of(np.diff(indptr)[kept]))
+
+
+def gather_rows(matrix: Matrix, rows: Array) -> Matrix:
+    """These rows, in this order."""
+    indptr = matrix[0]
+    edges = np.stack([indptr[rows], indptr[rows + 1]], axis=1).ravel()
+    return _runs_of(matrix, edges, offsets_of(edges[1::2] - edges[::2]))
+
+
+def _runs_of(matrix: Matrix, edges: Array, indptr: Array) -> Matrix:
+    outs = [np.empty(indptr[-1], array.dtype) for array in matrix[1:]]
+    for array, out in zip(matrix[1:], outs, strict=True):
         _copy_runs(array, edges, out)
-    return _like(matrix, taken, *outs)
+    return _like(matrix, indptr, *outs)
 
 
 @kernel

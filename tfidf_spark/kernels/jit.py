@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from importlib import resources
 from importlib.resources.abc import Traversable
 from typing import Any, TypeVar, cast
@@ -74,22 +75,24 @@ def ahead(array: Array, position: int) -> Any:
     return array[np.uint64(min(position + 24, len(array) - 1))]
 
 
+def _address(context: Any, builder: Any, kind: Any, value: Any, index: Any, pointee: Any, items: int) -> Any:
+    """Of an array's element. With NUMBA_BOUNDSCHECK=1 it checks all `items` from there."""
+    array = context.make_array(kind)(context, builder, value)
+    if context.enable_boundscheck:
+        for checked in (index, builder.add(index, _I64(items - 1))):
+            cgutils.do_boundscheck(context, builder, checked, array.nitems)
+    return builder.bitcast(builder.gep(array.data, [index]), pointee.as_pointer())
+
+
 def _operation(result: Any) -> Callable[[Callable[..., Any]], Any]:
     """Make `generate(builder, pointer, value)` a kernel-only function of (array, index[, value]).
 
-    `pointer(type, items)` is the element's address. With NUMBA_BOUNDSCHECK=1 it checks all `items` from there.
+    `pointer(type, items)` is the element's address.
     """
 
     def decorate(generate: Callable[..., Any]) -> Any:
         def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            array = context.make_array(signature.args[0])(context, builder, arguments[0])
-
-            def pointer(pointee: Any, items: int) -> Any:
-                if context.enable_boundscheck:
-                    for index in (arguments[1], builder.add(arguments[1], _I64(items - 1))):
-                        cgutils.do_boundscheck(context, builder, index, array.nitems)
-                return builder.bitcast(builder.gep(array.data, [arguments[1]]), pointee.as_pointer())
-
+            pointer = partial(_address, context, builder, signature.args[0], *arguments[:2])
             returned = generate(builder, pointer, *arguments[2:])
             return context.get_dummy_value() if result is types.void else returned
 
@@ -145,10 +148,31 @@ def words_below(builder: Any, pointer: Any, limit: Any) -> Any:
 
 def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: str, limit: Any) -> Any:
     vector = ir.VectorType(item, lanes)
-    first = builder.insert_element(vector(None), builder.trunc(limit, item), _I32(0))
-    limits = builder.shuffle_vector(first, first, ir.VectorType(_I32, lanes)(None))
+    limits = _in_all_lanes(builder, vector, builder.trunc(limit, item))
     results = builder.icmp_unsigned(operator, builder.load(pointer(vector, lanes), align=1), limits)
     return builder.zext(builder.bitcast(results, ir.IntType(lanes)), _I64)
+
+
+@intrinsic
+def lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> Any:
+    """A bit for each of float32s values[i:i + LANES], set where it reaches its own limit or the common one."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), LANES)
+        ours, own_limits = (
+            builder.load(_address(context, builder, kind, array, arguments[2], vector, LANES), align=1)
+            for kind, array in zip(signature.args[:2], arguments[:2], strict=True)
+        )
+        common = _in_all_lanes(builder, vector, arguments[3])
+        lowest = builder.select(builder.fcmp_ordered("<", own_limits, common), own_limits, common)
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", ours, lowest), ir.IntType(LANES)), _I64)
+
+    return types.uint64(values, limits, types.int64, types.float32), lower
+
+
+def _in_all_lanes(builder: Any, vector: Any, value: Any) -> Any:
+    first = builder.insert_element(vector(None), value, _I32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_I32, vector.count)(None))
 
 
 def _word_operation(result: Any, generate: Callable[[Any, Any], Any]) -> Any:

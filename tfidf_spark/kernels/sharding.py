@@ -1,7 +1,6 @@
 """Share work out: hashed keys among shards, and consecutive items among tasks."""
 
-import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 import numpy as np
@@ -24,14 +23,16 @@ def partition_by_hash(hashes: Array, shards: int) -> Iterator[tuple[int, Array]]
     return zip(used.tolist(), np.split(order, np.cumsum(counts[used])[:-1]), strict=False)
 
 
-def in_groups(items: Sequence[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:
+def in_groups(items: Iterable[Item], size: Callable[[Item], int], budget: float) -> list[list[Item]]:
     """Consecutive items, about `budget` of their size to a group."""
-    groups: list[list[Item]] = []
-    room = -math.inf
+    return list(in_groups_lazily(items, size, budget))
+
+
+def in_groups_lazily(items: Iterable[Item], size: Callable[[Item], int], budget: float) -> Iterator[list[Item]]:
+    group, room = list[Item](), budget
     for item in items:
-        if room <= 0:
-            groups.append([])
-            room = budget
-        groups[-1].append(item)
-        room -= size(item)
-    return groups
+        group.append(item)
+        if (room := room - size(item)) <= 0:
+            yield group
+            group, room = [], budget
+    yield from [group] if group else []

@@ -17,10 +17,10 @@ from tfidf_spark.query.index import Index
 from tfidf_spark.ranking.group_sums import Groups, GroupSummer
 from tfidf_spark.ranking.keywords import SortedTerms, distinctive
 from tfidf_spark.ranking.top_k import Ranking, heaviest
-from tfidf_spark.sources.columns import listed
+from tfidf_spark.store.csv_output import claim_table
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import conform
+from tfidf_spark.store.schemas import conform, plain_field
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.work_sizes import WorkSizes
@@ -41,15 +41,10 @@ class KeywordsSummary:
 def keywords(
     index: Index, path: str, top: int, by: str | None, executor: Executor, sizes: WorkSizes
 ) -> KeywordsSummary:
-    output = Output.claim(path, "keywords")
+    output = claim_table(path, "keywords")
     index.model.require_terms("`keywords`")
-    if by is not None:
-        schema = index.stored.schema
-        if by not in schema.names or pa.types.is_nested(schema.field(by).type) or by in ("rank", "term", "weight"):
-            raise UserError(
-                f"--by {by}: the index keeps no plain column of that name, or the output has one already. "
-                f"It keeps: {listed(schema.names[1:])}. Add one with `index --keep`."
-            )
+    if by is not None and plain_field(index.stored.schema, by, "--by").name in ("rank", "term", "weight"):
+        raise UserError(f"--by {by}: the output has a column of that name already. Rename the kept column.")
     with (
         index.reading(),
         output.staging() as workspace,
@@ -62,7 +57,7 @@ def keywords(
             if by is None
             else _of_groups(job, index, top, by, terms, output)
         )
-    return KeywordsSummary(output.location, index.version, len(index), sum(rows), [])
+    return KeywordsSummary(output.location, index.version, len(index), sum(rows), output.notes(sum(rows)))
 
 
 def _of_documents(job: Job, index: Index, top: int, terms: Broadcast[SortedTerms], output: Output) -> list[int]:

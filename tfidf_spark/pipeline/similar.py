@@ -1,76 +1,29 @@
-"""The `similar` job: each task takes a range of rows and streams the index past it, block by block."""
+"""The jobs `similar` and `search --queries`."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import pairwise
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.core.model import Model
 from tfidf_spark.errors import UserError
 from tfidf_spark.executors.interface import Executor
-from tfidf_spark.kernels.arrays import arrow_column, cut_rows, offsets_of
-from tfidf_spark.kernels.csr import slice_rows, stack
-from tfidf_spark.kernels.jit import Array
-from tfidf_spark.kernels.sharding import in_groups
+from tfidf_spark.kernels.spans import text_column
+from tfidf_spark.pipeline.bands import plan_join
+from tfidf_spark.pipeline.corpus import Corpus
 from tfidf_spark.pipeline.inputs import open_source
 from tfidf_spark.pipeline.job import Job
+from tfidf_spark.pipeline.nearest import Written, write_nearest
 from tfidf_spark.pipeline.transform import settings_for_other_documents, vectorize
-from tfidf_spark.progress import task_reached
+from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.index import Index
-from tfidf_spark.ranking.postings import Searcher, build_postings
-from tfidf_spark.ranking.top_k import TopK
-from tfidf_spark.store.folder import Folder
+from tfidf_spark.query.search import model_for_scoring
+from tfidf_spark.sources.columns import OptionalColumn
+from tfidf_spark.store.csv_output import claim_table
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import conform, output_schema
-from tfidf_spark.store.segments import Segment
-from tfidf_spark.store.vectors import read_vectors
+from tfidf_spark.store.schemas import output_schema, plain_field
 from tfidf_spark.work_sizes import WorkSizes
-
-_MOST_PLACES = 5_000_000  # rows times top, in one task
-_ENTRIES_AT_ONCE = 2**15  # of queries, between two reports of progress
-
-
-@dataclass(frozen=True)
-class Corpus:
-    """Weighed segments, with their rows numbered through."""
-
-    folder: Folder
-    segments: Sequence[Segment]
-    unit_norm: bool
-
-    @cached_property
-    def starts(self) -> Array:
-        return offsets_of([segment.documents for segment in self.segments])
-
-    def vectors(self, start: int, stop: int) -> Vectors:
-        parts = []
-        for segment, row in zip(self.segments, self.starts.tolist(), strict=False):
-            for block in read_vectors(segment, self.folder) if row < stop and start < row + segment.documents else ():
-                if row < stop and start < row + block.documents:
-                    parts.append(slice_rows(block, max(start - row, 0), min(stop - row, block.documents)))
-                row += block.documents
-        return stack(parts) if self.unit_norm else stack(parts).normalized()
-
-    def blocks(self, entries: int) -> Iterator[tuple[int, int]]:
-        row = 0
-        for group in in_groups(self.segments, lambda segment: segment.entries + segment.documents, entries):
-            yield row, (row := row + sum(segment.documents for segment in group))
-
-    def columns(self, rows: Array) -> pa.Table:
-        """The id and kept columns of these rows."""
-        schema, starts = output_schema(segment.schema for segment in self.segments), self.starts
-        distinct, places = np.unique(rows, return_inverse=True)
-        tables = [schema.empty_table()]
-        for number, members in enumerate(np.split(distinct, np.searchsorted(distinct, starts[1:-1]))):
-            if len(members):
-                columns = self.segments[number].read_rows(self.folder).columns
-                tables.append(conform(columns.take(arrow_column(members - starts[number])), schema))
-        return pa.concat_tables(tables).take(arrow_column(places))
 
 
 @dataclass(frozen=True)
@@ -80,6 +33,7 @@ class SimilarSummary:
     documents: int
     rows: int
     documents_without_match: int
+    documents_at_top: int
     notes: list[str]
 
 
@@ -92,53 +46,78 @@ def similar(
     min_score: float,
     executor: Executor,
     sizes: WorkSizes,
+    within: Sequence[str] = (),
 ) -> SimilarSummary:
     """`to` holds other documents to match; with None, the index is matched with itself."""
-    output = Output.claim(path, "similar")
-    unit_norm = index.settings.weighting == "tfidf" and index.settings.norm == "l2"
-    queries = targets = Corpus(index.stored.folder, index.stored.segments, unit_norm)
-    settings = index.settings if to is None else settings_for_other_documents(index, options)
-    other = None if to is None else open_source(to, settings, executor, sizes, [output.location, index.location])
-    names = _column_names(settings.keep, index.settings.keep)
-    columns, top, notes = index.info["terms"], min(top, len(index)), list[str]()
+    if not 0 <= min_score <= 1:
+        raise UserError(f"--min-score must be from 0 to 1; got {min_score}.")
+    fields = [plain_field(index.stored.schema, name, "--within") for name in within]
+    output, others, notes = claim_table(path, "similar"), None, list[str]()
     with index.reading(), output.staging() as workspace:
-        job, within = Job(executor, workspace, sizes), other is None
-        if other:
-            segments, notes = vectorize(job, index, other, settings, "vectors/{}.parquet".format)
-            queries = Corpus(workspace.folder, segments, unit_norm)
-
-        def task(item: tuple[int, tuple[int, int]]) -> tuple[int, int]:
-            number, (start, stop) = item
-            vectors, best = queries.vectors(start, stop), TopK.empty(stop - start, top)
-            for first, last in targets.blocks(sizes.segment_entries // 3):
-                searcher = Searcher(build_postings(targets.vectors(first, last), columns))
-                for low, high in cut_rows(vectors.indptr, _ENTRIES_AT_ONCE):
-                    task_reached((first + (last - first) * low / vectors.documents) / targets.starts[-1])
-                    heaps = TopK(best.scores[low:high], best.numbers[low:high])
-                    searcher.search(
-                        slice_rows(vectors, low, high), heaps, min_score, first, start + low if within else None
-                    )
-            ranking = best.ranked()
-            ours, theirs = queries.columns(ranking.rows + start).columns, targets.columns(ranking.numbers).columns
-            ranks, scores = arrow_column(ranking.ranks), arrow_column(ranking.scores)
-            table = pa.Table.from_arrays([ours[0], ranks, theirs[0], scores, *ours[1:], *theirs[1:]], names)
-            workspace.write_parquet(output.part(number), table)
-            return len(table), int(np.count_nonzero(ranking.ranks == 1))
-
-        documents, entries = int(queries.starts[-1]), sum(segment.entries for segment in queries.segments)
-        waves = math.ceil(max(3 * entries / sizes.segment_entries, documents * top / _MOST_PLACES) / executor.cores)
-        edges = np.unique(np.linspace(0, documents, waves * executor.cores + 1).astype(np.int64)).tolist()
-        with executor.progress.step("similar"):
-            results = job.map_writing(task, list(enumerate(pairwise(edges))))
-    rows, matched = map(sum, zip(*results, strict=True))
-    return SimilarSummary(output.location, index.version, documents, rows, documents - matched, notes)
+        job, targets = Job(executor, workspace, sizes), Corpus.of(index)
+        if to is not None:
+            others, notes = _read_others(job, index, index.model, to, options, within, output)
+            others = replace(others, normalizes=targets.normalizes)
+        plan = plan_join(job, index.model, targets, others, fields, float(min_score))
+        written = write_nearest(job, plan, targets, others, top, output)
+    if min_score and written.queries_at_top:
+        notes.append(
+            f"{written.queries_at_top:,} documents reached --top {top}, and may have more matches than are listed. "
+            f"Raise --top{', or use `duplicates` for whole groups' if to is None else ''}."
+        )
+    return _summary(index, output, len(others or targets), written, notes)
 
 
-def _column_names(ours: Sequence[str], theirs: Sequence[str]) -> list[str]:
-    """Kept columns whose names the output uses itself, such as `score`, get a prefix."""
-    names = ["id", "rank", "neighbor_id", "score"]
-    neighbors = [f"neighbor_{name}" for name in theirs]
-    names += [f"kept_{name}" if name in names + neighbors else name for name in ours] + neighbors
-    if len(set(names)) < len(names):
-        raise UserError(f"The output would have two columns of one name: {', '.join(names)}. Rename a kept column.")
-    return names
+def search(
+    index: Index,
+    path: str,
+    queries: Any,
+    options: Mapping[str, Any],
+    top: int,
+    scoring: str,
+    executor: Executor,
+    sizes: WorkSizes,
+    where: Where | None = None,
+) -> SimilarSummary:
+    model, allowed = model_for_scoring(index.model, scoring), Filter.of(where, index.stored.schema)
+    output, stored = claim_table(path, "search"), index.stored
+    with index.reading(), output.staging() as workspace, executor.broadcast(model.for_weighing()) as sent:
+        job = Job(executor, workspace, sizes)
+        targets = Corpus(stored.folder, stored.segments, stored.schema, sent, allowed)
+        others, notes = _read_others(job, index, model, queries, options, (), output, as_queries=True)
+        written = write_nearest(job, plan_join(job, model, targets, others, (), 0.0), targets, others, top, output)
+    return _summary(index, output, len(others), written, notes)
+
+
+def single_query(text: str) -> pa.Table:
+    """As the input of `search`. It is its own id."""
+    return pa.Table.from_arrays([text_column([text])] * 2, ["id", "text"])
+
+
+def _read_others(
+    job: Job,
+    index: Index,
+    model: Model,
+    given: Any,
+    options: Mapping[str, Any],
+    within: Sequence[str],
+    output: Output,
+    as_queries: bool = False,
+) -> tuple[Corpus, list[str]]:
+    """They keep what the options say, what blocking needs and, where they have it, what the index keeps."""
+    settings = settings_for_other_documents(index, options)
+    asked = dict.fromkeys([*settings.keep, *(name for name in within if name != "id")])
+    optional = [OptionalColumn(name) for name in index.settings.keep if name.lower() not in map(str.lower, asked)]
+    settings = replace(settings, keep=(*asked, *optional))
+    source = open_source(given, settings, job.executor, job.sizes, [output.location, index.location])
+    segments, notes = vectorize(job, model, source, settings, "vectors/{}.parquet".format, as_queries)
+    fields = output_schema(segment.schema for segment in segments)
+    absent = {name for name in optional if all(pa.types.is_null(each.schema.field(name).type) for each in segments)}
+    schema = pa.schema(field for field in fields if field.name not in absent)
+    return Corpus(job.workspace.folder, segments, schema), notes
+
+
+def _summary(index: Index, output: Output, documents: int, written: Written, notes: list[str]) -> SimilarSummary:
+    rows, matched, at_top = written
+    notes = notes + output.notes(rows)
+    return SimilarSummary(output.location, index.version, documents, rows, documents - matched, at_top, notes)

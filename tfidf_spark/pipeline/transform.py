@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+from tfidf_spark.core.model import Model
 from tfidf_spark.errors import UserError
 from tfidf_spark.executors.interface import Executor
 from tfidf_spark.pipeline import statistics
@@ -41,7 +42,9 @@ def transform(
     settings = settings_for_other_documents(index, options)
     source = open_source(given, settings, executor, sizes, [output.location, index.location])
     with output.staging() as workspace:
-        segments, notes = vectorize(Job(executor, workspace, sizes), index, source, settings, output.part, queries)
+        segments, notes = vectorize(
+            Job(executor, workspace, sizes), index.model, source, settings, output.part, queries
+        )
     counts = statistics.counts(segments, index.model.size)
     return TransformSummary(output.location, index.version, index.model_id, counts, notes)
 
@@ -54,12 +57,12 @@ def settings_for_other_documents(index: Index, options: Mapping[str, Any]) -> Se
 
 
 def vectorize(
-    job: Job, index: Index, source: Source[Any], settings: Settings, name: Callable[[int], str], queries: bool = False
+    job: Job, model: Model, source: Source[Any], settings: Settings, name: Callable[[int], str], queries: bool = False
 ) -> tuple[list[Segment], list[str]]:
     counted = count(job, source, settings, plan(job, source, settings))
     segments = select_live_rows(job, source, settings, counted.segments)
     if not any(segment.documents for segment in segments):
         raise UserError(f"There are no documents: {', '.join(source.names[:3])} holds no rows.")
     counted.scripts.clear()  # advice on the tokenizer is for whoever builds the index
-    weighed = weigh(job, segments, index.model, name, queries)
+    weighed = weigh(job, segments, model, name, queries)
     return [segment for segment in weighed if segment.documents], notes_on_input(source, settings, counted)

@@ -1,6 +1,6 @@
 """How one document's weights come about."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,24 @@ import pyarrow.compute as pc
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import NO_NORM, Formula, weigh
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import arrow_column
 from tfidf_spark.kernels.csr import slice_rows, stack
+from tfidf_spark.kernels.spans import decode
 from tfidf_spark.store.version import Version
+from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.counting import Counts
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """`terms` has a dict for each term, in column order: term, tf, df, idf, tf_idf and weight."""
+    """`terms` has a dict for each term, in column order: term, tf, df, idf, tf_idf and weight.
+
+    `unknown` has the terms of a new text that are not in the vocabulary, in the order in which they first appear.
+    """
 
     terms: list[dict[str, Any]]
     formulas: list[str]
+    unknown: list[str] = field(default_factory=list)
 
 
 def explain(model: Model, counts: Counts) -> Explanation:
@@ -36,6 +43,13 @@ def explain(model: Model, counts: Counts) -> Explanation:
     }
     rows = [dict(zip(table, values, strict=True)) for values in zip(*table.values(), strict=True)]
     return Explanation(rows, _formulas(model, int(counts.counts.sum())))
+
+
+def explain_text(model: Model, text: str) -> Explanation:
+    [tokens] = map(model.analyzer, chunks_of_strings([text]))
+    terms = pc.unique(tokens.spans.to_arrow())
+    unknown = decode(terms.take(arrow_column(np.flatnonzero(model.columns(terms) < 0))))
+    return replace(explain(model, model.count(tokens)), unknown=unknown)
 
 
 def counts_of_id(version: Version, id: Any) -> Counts:

@@ -15,7 +15,8 @@ from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.kernels.spans import decode
 from tfidf_spark.kernels.threads import on_threads
 from tfidf_spark.query.changes import ChangeSet
-from tfidf_spark.query.explanation import Explanation, counts_of_id, explain
+from tfidf_spark.query.explanation import Explanation, counts_of_id, explain, explain_text
+from tfidf_spark.query.filters import Where
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
 from tfidf_spark.storage.locations import locate
@@ -25,7 +26,7 @@ from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
-from tfidf_spark.text.chunks import chunks_of_documents, chunks_of_strings
+from tfidf_spark.text.chunks import chunks_of_documents
 from tfidf_spark.text.libraries import libraries_in, require_libraries
 
 
@@ -152,22 +153,58 @@ class Index:
             raise UserError("Give either an id (--id) or a text (--text).")
         self.model.require_terms("`explain`")
         if text is not None:
-            return explain(self.model, self.model.count_texts(chunks_of_strings([text])))
+            return explain_text(self.model, text)
         with self.reading():
             return explain(self.model, counts_of_id(self.stored, id))
 
-    def search(self, query: str, top: int = 10, scoring: str = "bm25") -> list[Hit]:
-        """The best documents, each a dict of `id`, `score`, the matching `terms` and the kept columns."""
-        return self.search_many([query], top, scoring)[0]
+    def search(self, query: str, top: int = 10, scoring: str = "bm25", where: Where | None = None) -> list[Hit]:
+        """The best documents, each a dict of `id`, `score`, the matching `terms` and the kept columns.
 
-    def search_many(self, queries: Iterable[str], top: int = 10, scoring: str = "bm25") -> list[list[Hit]]:
-        if not isinstance(top, int | np.integer) or top < 1:
-            raise UserError(f"top must be a whole number of 1 or more; got {top!r}.")
-        require_libraries(self.model.libraries)  # before postings are built for nothing
+        With `where={"country": "KR", "year": [2025, 2026]}`, they are the best of the rows that have those values.
+        """
+        return self.search_many([query], top, scoring, where)[0]
+
+    def search_many(
+        self, queries: Iterable[str], top: int = 10, scoring: str = "bm25", where: Where | None = None
+    ) -> list[list[Hit]]:
+        top = min(_checked_top(top), len(self))
         if scoring not in self._searches:
+            require_libraries(self.model.libraries)  # before postings are built for nothing
             with self.reading():
-                self._searches[scoring] = Search(self.stored, self.model, scoring)
-        return self._searches[scoring](queries, min(int(top), len(self)), self.columns)
+                self._searches[scoring] = Search(self.stored, self.model, scoring, self.columns)
+        return self._searches[scoring](queries, top, where)
+
+    def similar(
+        self,
+        to: Any = None,
+        *,
+        top: int = 10,
+        min_score: float = 0.0,
+        within: str | Sequence[str] = (),
+        cores: int | None = None,
+        **options: Any,
+    ) -> pa.Table:
+        """The nearest rows of each row or, with `to`, of each document of some paths or a table in memory.
+
+        `options` say how to read `to`: `text_column="name"`. Like `duplicates` and `keywords`, it runs on this machine.
+        """
+        from tfidf_spark import job_tables
+
+        return job_tables.similar_table(self, to, _checked_top(top), min_score, _names(within), cores, options)
+
+    def duplicates(
+        self, min_score: float = 0.8, *, within: str | Sequence[str] = (), cores: int | None = None
+    ) -> pa.Table:
+        """`id`, `group_id`, `size` and the kept columns of each row that has a duplicate."""
+        from tfidf_spark import job_tables
+
+        return job_tables.duplicates_table(self, min_score, _names(within), cores)
+
+    def keywords(self, top: int = 10, *, by: str | None = None, cores: int | None = None) -> pa.Table:
+        """The top terms of each document, or those that set each group of a kept column apart."""
+        from tfidf_spark import job_tables
+
+        return job_tables.keywords_table(self, _checked_top(top), by, cores)
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[None]:
@@ -182,3 +219,13 @@ class Index:
                 f"Version {self.version} of {self.location} has expired; the current one is {latest.version}. "
                 "Open the index again, or keep more with --keep-versions."
             ) from None
+
+
+def _checked_top(top: Any) -> int:
+    if not isinstance(top, int | np.integer) or top < 1:
+        raise UserError(f"top must be a whole number of 1 or more; got {top!r}.")
+    return int(top)
+
+
+def _names(given: str | Sequence[str] | None) -> list[str]:
+    return [given] if isinstance(given, str) else list(given or ())

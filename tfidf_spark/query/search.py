@@ -14,9 +14,10 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.arrays import arrow_column, offsets_of
 from tfidf_spark.kernels.csr import slice_rows
 from tfidf_spark.kernels.jit import Array, kernel
+from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.ranking.postings import Searcher
-from tfidf_spark.ranking.top_k import Ranking, TopK
+from tfidf_spark.ranking.top_k import Ranking
 from tfidf_spark.store.schemas import free_name
 from tfidf_spark.store.version import Version
 
@@ -27,32 +28,37 @@ MAX_SEARCH_NONZEROS = 300_000_000
 _MOST_PLACES = 2**22  # queries times top, at once
 
 
+def model_for_scoring(model: Model, scoring: str) -> Model:
+    if scoring not in SCORINGS:
+        raise UserError(f"scoring must be one of {', '.join(SCORINGS)}; got {scoring!r}.")
+    return model.with_weighting(**SCORINGS[scoring])
+
+
 class Search:
-    def __init__(self, version: Version, model: Model, scoring: str) -> None:
-        if scoring not in SCORINGS:
-            raise UserError(f"scoring must be one of {', '.join(SCORINGS)}; got {scoring!r}.")
+    def __init__(self, version: Version, model: Model, scoring: str, columns: pa.Table) -> None:
         if (nonzeros := version.manifest.counts["nonzeros"]) > MAX_SEARCH_NONZEROS:
             raise UserError(
                 f"Search holds the index in one process, up to {MAX_SEARCH_NONZEROS:,} nonzeros; this one has "
-                f"{nonzeros:,}. Use `similar --to`, or load the vectors into a search engine."
+                f"{nonzeros:,}. Use `search --queries`, or load the vectors into a search engine."
             )
-        self._model = model.with_weighting(**SCORINGS[scoring])
+        self._model = model_for_scoring(model, scoring)
+        self._columns = columns
         self._searcher = Searcher(postings_of(version, self._model, scoring))
         self._lock = threading.Lock()
 
-    def __call__(self, texts: Iterable[str], top: int, columns: pa.Table) -> list[list[Hit]]:
+    def __call__(self, texts: Iterable[str], top: int, where: Where | None) -> list[list[Hit]]:
+        allowed = Filter.of(where, self._columns.schema)
+        allowed = allowed and allowed.flags(self._columns)
         queries, step = self._model.transform(texts, queries=True), max(1, _MOST_PLACES // top)
         blocks = (
             slice_rows(queries, at, min(at + step, queries.documents)) for at in range(0, queries.documents, step)
         )
-        return [hits for block in blocks for hits in self._hits(block, top, columns)]
+        return [hits for block in blocks for hits in self._hits(block, top, allowed)]
 
-    def _hits(self, queries: Vectors, top: int, columns: pa.Table) -> list[list[Hit]]:
-        best = TopK.empty(queries.documents, top)
+    def _hits(self, queries: Vectors, top: int, allowed: Array | None) -> list[list[Hit]]:
         with self._lock:
-            self._searcher.search(queries, best)
-        ranking = best.ranked()
-        found = columns.take(arrow_column(ranking.numbers)).to_pydict()
+            ranking = self._searcher.search(queries, top, allowed)
+        found = self._columns.take(arrow_column(ranking.numbers)).to_pydict()
         rows = zip(found.pop("id"), ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
         hits = [{"id": id, "score": score, "terms": terms} for id, score, terms in rows]
         for name, values in found.items():

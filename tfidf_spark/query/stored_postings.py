@@ -3,13 +3,9 @@
 import contextlib
 import os
 
-import numpy as np
-import pyarrow as pa
-
 from tfidf_spark.core.blocks import Block, weigh_blocks
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError
-from tfidf_spark.kernels.arrays import single_list
 from tfidf_spark.ranking.postings import Postings, build_postings
 from tfidf_spark.storage.locations import is_local
 from tfidf_spark.store import layout
@@ -23,9 +19,9 @@ def postings_of(version: Version, model: Model, scoring: str) -> Postings:
     for name, size in folder.sizes(cache).items() if is_local(folder.location) else ():
         if (checksum := layout.checksum_of_postings(name, scoring)) is not None:
             with contextlib.suppress(DamagedFileError):
-                table = StoredFile(name, size, checksum).read_arrow(folder)
-                if table.column_names == list(Postings._fields):
-                    return Postings(*(np.from_dlpack(column.chunk(0).flatten()) for column in table.columns))
+                arrays = StoredFile(name, size, checksum).read_arrays(folder)
+                if tuple(arrays) == Postings._fields:
+                    return Postings(**arrays)
             with contextlib.suppress(OSError):  # damaged, or as another release wrote it
                 folder.delete([name])
     postings = build_postings(weigh_blocks(_blocks(version, model), model), model.size)
@@ -47,8 +43,7 @@ def _blocks(version: Version, model: Model) -> list[Block]:
 
 def _save(postings: Postings, version: Version, scoring: str) -> None:
     folder, run = version.folder, version.manifest.data
-    table = pa.Table.from_arrays([single_list(array) for array in postings], list(Postings._fields))
-    written = Workspace(folder, run).write_arrow(layout.new_scratch_file(), table)
+    written = Workspace(folder, run).write_arrays(postings._asdict())
     cached = f"{run}/{layout.postings_file(scoring, written.crc32)}"
     os.makedirs(os.path.dirname(folder / cached), exist_ok=True)
     os.replace(folder / written.name, folder / cached)

@@ -1,4 +1,4 @@
-"""Exact top-k by dot product, for `search` and `similar`.
+"""Exact top-k by dot product, for `search`.
 
 A query's terms are taken from rare to common, adding up partial scores. Once the terms that remain cannot lift any
 document to the k-th score, their long postings are skipped. The documents whose bound still reaches that score
@@ -6,16 +6,16 @@ get their exact score from their vectors, so the float32 partial sums never reac
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.arrays import offsets_of
 from tfidf_spark.kernels.jit import Array, bit_length, inlined, kernel
-from tfidf_spark.ranking.top_k import SCORE_SCALE, TopK, offer, rounded
+from tfidf_spark.ranking.top_k import SCORE_SCALE, Ranking, clear_heap, list_places, offer, rounded, sort_heap
 
-_FLOAT32_ERROR = 2.0**-23
+FLOAT32_ERROR = 2.0**-23
 _SAMPLE = 64
 _POSTINGS_PER_SCORE = 40  # as costly as one exact score
 _DONE = -math.inf
@@ -76,36 +76,22 @@ class Searcher:
 
     def __init__(self, postings: Postings) -> None:
         documents = len(postings.indptr) - 1
-        self.postings = postings
-        self._dense_query = np.zeros(len(postings.max_weight))
-        self._partial, self._touched = np.zeros(documents, np.float32), np.empty(documents + 1, np.uint32)
+        self.postings, self._allowed = postings, cast(Array | None, None)
+        self._partial, touched = np.zeros(documents, np.float32), np.empty(documents + 1, np.uint32)
+        self._memory = np.zeros(len(postings.max_weight)), self._partial, touched, np.empty(34, np.int64)
 
-    def search(
-        self,
-        queries: Vectors,
-        best: TopK,
-        min_score: float = 0.0,
-        first_document: int = 0,
-        first_query: int | None = None,
-    ) -> None:
-        """Offer each query's matches to its heap, numbering the documents from `first_document`.
-
-        If the queries are documents too, numbered from `first_query`, none is matched with itself.
-        """
-        df = self.postings.starts[queries.columns + 1] - self.postings.starts[queries.columns]
-        owners = np.repeat(np.arange(queries.documents), np.diff(queries.indptr))
-        rare_first = np.argsort(owners << 32 | df)
-        itself = -queries.documents - 1 if first_query is None else first_query - first_document
-        remaining_bound = np.empty((2, int(np.diff(queries.indptr).max(initial=0)) + 1))
-        _search(
-            queries.indptr, queries.columns[rare_first], queries.weights[rare_first], *self.postings,
-            min_score, first_document, itself, *best,
-            self._dense_query, self._partial, self._touched, remaining_bound, *TopK.empty(1, best.scores.shape[1]),
-        )  # fmt: skip
+    def search(self, queries: Vectors, k: int, allowed: Array | None = None) -> Ranking:
+        """The k best documents of each query, among those whose flag is set. The same flags again cost nothing."""
+        if allowed is not self._allowed:
+            self._partial[:], self._allowed = 0 if allowed is None else np.where(allowed, 0, _DONE), allowed
+        ranking, entries = Ranking.empty(queries.documents * k), len(queries.columns) + 1
+        scratch = np.empty(entries, np.int64), np.empty((2, entries)), np.empty((2, k)), np.empty((2, k), np.int64)
+        end = _search(*queries, *self.postings, *self._memory, *scratch, *ranking)
+        return Ranking(*(array[:end] for array in ranking))
 
 
 @inlined
-def _exact_score(indptr: Array, columns: Array, weights: Array, document: int, dense_query: Array) -> float:
+def exact_score(indptr: Array, columns: Array, weights: Array, document: int, dense_query: Array) -> float:
     score = 0.0
     for entry in range(indptr[document], indptr[document + 1]):
         score += weights[np.uint64(entry)] * dense_query[np.uint64(columns[np.uint64(entry)])]
@@ -113,9 +99,7 @@ def _exact_score(indptr: Array, columns: Array, weights: Array, document: int, d
 
 
 @inlined
-def _accumulate(
-    documents: Array, impacts: Array, weight: np.float32, partial: Array, touched: Array, count: int
-) -> int:
+def accumulate(documents: Array, impacts: Array, weight: np.float32, partial: Array, touched: Array, count: int) -> int:
     for i in range(len(documents)):
         document = documents[i]
         before = partial[document]
@@ -126,23 +110,38 @@ def _accumulate(
 
 
 @inlined
-def _load_query(columns: Array, weights: Array, max_weight: Array, dense_query: Array, remaining_bound: Array) -> None:
+def _order_rare_first(columns: Array, starts: Array, order: Array, next_place: Array) -> None:
+    """By level, which is all that the bounds rely on."""
+    for level in range(len(next_place)):
+        next_place[level] = 0
+    for column in columns:
+        next_place[bit_length(starts[column + 1] - starts[column]) + 1] += 1
+    for level in range(1, len(next_place)):
+        next_place[level] += next_place[level - 1]
+    for i, column in enumerate(columns):
+        level = bit_length(starts[column + 1] - starts[column])
+        order[next_place[level]] = i
+        next_place[level] += 1
+
+
+@inlined
+def _load_query(
+    columns: Array, weights: Array, order: Array, max_weight: Array, dense_query: Array, remaining_bound: Array
+) -> None:
     """From term i on, remaining_bound[0, i] is the query's norm, and [1, i] the most that those terms can add."""
     squares = remaining_bound[0, len(columns)] = remaining_bound[1, len(columns)] = 0.0
     for i in range(len(columns) - 1, -1, -1):
-        dense_query[columns[i]] = weights[i]
-        squares += weights[i] * weights[i]
-        remaining_bound[0, i], remaining_bound[1, i] = (
-            math.sqrt(squares),
-            remaining_bound[1, i + 1] + weights[i] * max_weight[columns[i]],
-        )
+        column, weight = columns[order[i]], weights[order[i]]
+        dense_query[column] = weight
+        squares += weight * weight
+        remaining_bound[0, i] = math.sqrt(squares)
+        remaining_bound[1, i] = remaining_bound[1, i + 1] + weight * max_weight[column]
 
 
 @inlined
 def _find_leaders(partial: Array, touched: Array, scores: Array, leaders: Array) -> None:
     """The documents with the highest partial scores."""
-    for place in range(len(leaders)):
-        scores[place], leaders[place] = 0.0, -1
+    clear_heap(scores, leaders, 0.0)
     for i in range(len(touched)):
         if partial[touched[i]] > scores[0]:
             offer(scores, leaders, partial[touched[i]], touched[i])
@@ -171,22 +170,27 @@ def _search(
     query_indptr: Array, query_columns: Array, query_weights: Array,
     indptr: Array, columns: Array, weights: Array, starts: Array, documents: Array, impacts: Array,
     max_weight: Array, suffix_norms: Array, max_suffix_norm: Array,
-    min_score: float, first_document: int, itself: int, best_scores: Array, best_numbers: Array,
-    dense_query: Array, partial: Array, touched: Array, remaining_bound: Array, leader_scores: Array, leaders: Array,
-) -> None:  # fmt: skip
-    """`dense_query` and `partial` are all zeros between queries. touched[:count] have a partial score."""
-    size, k = len(partial), best_scores.shape[1]
+    dense_query: Array, partial: Array, touched: Array, next_place: Array,
+    order: Array, remaining_bound: Array, heap_scores: Array, heap_numbers: Array,
+    out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
+) -> int:  # fmt: skip
+    """Between queries, `dense_query` is all zeros, and so is `partial` except where a document is not allowed.
+
+    touched[:count] have a partial score. Returns the length of the ranking.
+    """
+    size, k, end = len(partial), heap_scores.shape[1], 0
+    scores, numbers, leader_scores, leaders = heap_scores[0], heap_numbers[0], heap_scores[1], heap_numbers[1]
     for query in range(len(query_indptr) - 1):
-        first, last = query_indptr[query], query_indptr[query + 1]
-        terms, scores, numbers = query_columns[first:last], best_scores[query], best_numbers[query]
-        slack = 1 + (len(terms) + 8) * _FLOAT32_ERROR
-        _load_query(terms, query_weights[first:last], max_weight, dense_query, remaining_bound)
+        own = slice(query_indptr[query], query_indptr[query + 1])
+        terms, term_weights = query_columns[own], query_weights[own]
+        slack = 1 + (len(terms) + 8) * FLOAT32_ERROR
+        _order_rare_first(terms, starts, order, next_place)
+        _load_query(terms, term_weights, order, max_weight, dense_query, remaining_bound)
+        clear_heap(scores, numbers, 1 / SCORE_SCALE / 2)
 
         count = level = taken = work = 0
-        if 0 <= itself + query < size:
-            partial[itself + query], touched[0], count = _DONE, itself + query, 1
         while taken < len(terms):
-            start, stop = starts[terms[taken]], starts[terms[taken] + 1]
+            start, stop = starts[terms[order[taken]]], starts[terms[order[taken]] + 1]
             level, remaining_norm, remaining_max = (
                 bit_length(stop - start),
                 remaining_bound[0, taken],
@@ -194,18 +198,14 @@ def _search(
             )
             reach = min(remaining_norm * max_suffix_norm[level], remaining_max) * slack + 1 / SCORE_SCALE
             work += stop - start
-            if reach >= max(min_score, scores[0]) and work > 2 * count + 100 * k and count >= k:
+            if reach >= scores[0] and work > 2 * count + 100 * k and count >= k:
                 # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
                 work = 0
-                _find_leaders(partial, touched[:count], leader_scores[0], leaders[0])
-                for leader in leaders[0]:
+                _find_leaders(partial, touched[:count], leader_scores, leaders)
+                for leader in leaders:
                     if leader >= 0:
                         partial[leader] = _DONE
-                        score = _exact_score(indptr, columns, weights, leader, dense_query)
-                        if score > 0 and score >= min_score:
-                            offer(scores, numbers, score, first_document + leader)
-            if reach < min_score:
-                break  # a threshold leaves so few candidates that even sampling them costs more than it saves
+                        offer(scores, numbers, exact_score(indptr, columns, weights, leader, dense_query), leader)
             if reach < scores[0]:
                 # No new document can qualify. Go on only while postings rule candidates out cheaper than scoring does.
                 level_norms = suffix_norms[level * size :]
@@ -214,24 +214,22 @@ def _search(
                 )
                 if _POSTINGS_PER_SCORE * left <= stop - start:
                     break
-            weight = np.float32(query_weights[first + taken])
-            count = _accumulate(documents[start:stop], impacts[start:stop], weight, partial, touched, count)
+            weight = np.float32(term_weights[order[taken]])
+            count = accumulate(documents[start:stop], impacts[start:stop], weight, partial, touched, count)
             taken += 1
 
-        level_norms, remaining_norm, remaining_max = (
-            suffix_norms[level * size :],
-            remaining_bound[0, taken],
-            remaining_bound[1, taken],
-        )
-        bar = (max(min_score, scores[0]) - 1 / SCORE_SCALE) / slack
+        level_norms = suffix_norms[level * size :]
+        remaining_norm, remaining_max = remaining_bound[0, taken], remaining_bound[1, taken]
+        bar = (scores[0] - 1 / SCORE_SCALE) / slack
         for i in range(count):
             document = touched[i]
             bound = _bound(partial, level_norms, document, remaining_norm, remaining_max)
             partial[document] = 0
             if bound >= bar:
-                score = _exact_score(indptr, columns, weights, document, dense_query)
-                if score > 0 and score >= min_score:
-                    offer(scores, numbers, score, first_document + document)
-                    bar = (max(min_score, scores[0]) - 1 / SCORE_SCALE) / slack
+                offer(scores, numbers, exact_score(indptr, columns, weights, document, dense_query), document)
+                bar = (scores[0] - 1 / SCORE_SCALE) / slack
         for term in terms:
             dense_query[term] = 0
+        sort_heap(scores, numbers)
+        end = list_places(query, scores, numbers, k, end, out_rows, out_ranks, out_numbers, out_scores)
+    return end

@@ -11,23 +11,6 @@ SCORE_SCALE = 1e12
 _SHORT_ROW = 160  # up to here, comparing all pairs beats a heap
 
 
-class TopK(NamedTuple):
-    """For each row, a heap with the worst entry first. Empty places have the number -1 and the score -inf."""
-
-    scores: Array
-    numbers: Array
-
-    @classmethod
-    def empty(cls, rows: int, k: int) -> "TopK":
-        return cls(np.full((rows, k), -np.inf), np.full((rows, k), -1, np.int64))
-
-    def ranked(self) -> "Ranking":
-        """They are no heaps afterwards."""
-        ranking = Ranking.empty(int(np.count_nonzero(self.numbers >= 0)))
-        _rank(*self, *ranking)
-        return ranking
-
-
 class Ranking(NamedTuple):
     """One entry for each filled place, by row and then by rank."""
 
@@ -48,15 +31,32 @@ def rounded(score: float) -> float:
 
 
 @inlined
-def _worse(score: float, number: int, other_score: float, other_number: int) -> bool:
+def is_worse(score: float, number: int, other_score: float, other_number: int) -> bool:
     return score < other_score or (score == other_score and number > other_number)
+
+
+@inlined
+def clear_heap(scores: Array, numbers: Array, score: float) -> None:
+    """A heap has its worst entry first. Empty places have the number -1, and the score that an entry must pass."""
+    for place in range(len(scores)):
+        scores[place], numbers[place] = score, -1
 
 
 @inlined
 def offer(scores: Array, numbers: Array, score: float, number: int) -> None:
     """Put an entry into one row's heap, if it beats the worst."""
-    if _worse(scores[0], numbers[0], score, number):
+    if is_worse(scores[0], numbers[0], score, number):
         _replace_worst(scores, numbers, score, number)
+
+
+@inlined
+def push(scores: Array, numbers: Array, score: float, number: int) -> None:
+    """Put an entry into a heap whose last place is new."""
+    place = len(scores) - 1
+    while place and is_worse(score, number, scores[(place - 1) // 2], numbers[(place - 1) // 2]):
+        scores[place], numbers[place] = scores[(place - 1) // 2], numbers[(place - 1) // 2]
+        place = (place - 1) // 2
+    scores[place], numbers[place] = score, number
 
 
 @inlined
@@ -64,9 +64,9 @@ def _replace_worst(scores: Array, numbers: Array, score: float, number: int) -> 
     place = 0
     while 2 * place + 1 < len(scores):
         child = 2 * place + 1
-        if child + 1 < len(scores) and _worse(scores[child + 1], numbers[child + 1], scores[child], numbers[child]):
+        if child + 1 < len(scores) and is_worse(scores[child + 1], numbers[child + 1], scores[child], numbers[child]):
             child += 1
-        if not _worse(scores[child], numbers[child], score, number):
+        if not is_worse(scores[child], numbers[child], score, number):
             break
         scores[place], numbers[place] = scores[child], numbers[child]
         place = child
@@ -74,7 +74,7 @@ def _replace_worst(scores: Array, numbers: Array, score: float, number: int) -> 
 
 
 @inlined
-def _sort_heap(scores: Array, numbers: Array) -> None:
+def sort_heap(scores: Array, numbers: Array) -> None:
     """Best first, and empty places last."""
     for last in range(len(scores) - 1, 0, -1):
         worst_score, worst_number = scores[0], numbers[0]
@@ -83,7 +83,7 @@ def _sort_heap(scores: Array, numbers: Array) -> None:
 
 
 @inlined
-def _list_places(
+def list_places(
     row: int, scores: Array, numbers: Array, count: int, end: int,
     out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
 ) -> int:  # fmt: skip
@@ -94,16 +94,6 @@ def _list_places(
             out_numbers[end], out_scores[end] = numbers[place], scores[place]
             end += 1
     return end
-
-
-@kernel
-def _rank(
-    scores: Array, numbers: Array, out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array
-) -> None:
-    end, k = 0, scores.shape[1]
-    for row in range(len(scores)):
-        _sort_heap(scores[row], numbers[row])
-        end = _list_places(row, scores[row], numbers[row], k, end, out_rows, out_ranks, out_numbers, out_scores)
 
 
 def heaviest(vectors: Vectors, k: int, tie_order: Array) -> Ranking:
@@ -143,12 +133,11 @@ def _order_short_row(
 @inlined
 def _order_best(columns: Array, weights: Array, tie_order: Array, scores: Array, numbers: Array) -> None:
     """As many as there are `scores`, through a heap."""
-    for place in range(len(scores)):
-        scores[place], numbers[place] = -np.inf, -1
+    clear_heap(scores, numbers, -np.inf)
     for i in range(len(columns)):
         if weights[i] >= scores[0]:
             offer(scores, numbers, weights[i], tie_order[columns[i]])
-    _sort_heap(scores, numbers)
+    sort_heap(scores, numbers)
 
 
 @kernel
@@ -164,4 +153,4 @@ def _heaviest(
             _order_short_row(columns[own], weights[own], bits[own], tie_order, keys, ties, scores, numbers)
         else:
             _order_best(columns[own], weights[own], tie_order, scores[:count], numbers[:count])
-        end = _list_places(row, scores, numbers, count, end, out_rows, out_ranks, out_numbers, out_scores)
+        end = list_places(row, scores, numbers, count, end, out_rows, out_ranks, out_numbers, out_scores)

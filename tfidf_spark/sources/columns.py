@@ -19,6 +19,10 @@ _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa
 Columns = dict[str, pa.Array]  # by the name that the user gave
 
 
+class OptionalColumn(str):
+    """The name of a kept column that a source may lack."""
+
+
 @dataclass(frozen=True)
 class ColumnSelection:
     """What to read from one source. Readers count in `remarks` what the summary should mention."""
@@ -44,7 +48,8 @@ class ColumnSelection:
     def required(self, with_content: bool = True) -> dict[str, str]:
         """The columns that the source itself must have, each with the flag that asked for it."""
         settings = self.settings
-        content = dict.fromkeys(settings.keep, "--keep") | dict.fromkeys(settings.text_column, "--text-column")
+        kept = [name for name in settings.keep if not isinstance(name, OptionalColumn)]
+        content = dict.fromkeys(kept, "--keep") | dict.fromkeys(settings.text_column, "--text-column")
         flags = content if with_content else {}
         if settings.id_column or settings.upserts:
             flags.setdefault(self.id_column, "--id-column")

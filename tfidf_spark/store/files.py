@@ -2,15 +2,18 @@
 
 import contextlib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 from zlib_ng.zlib_ng import crc32  # the same sums as the standard library's, three times as fast
 
 from tfidf_spark.errors import DamagedFileError, UserError
+from tfidf_spark.kernels.arrays import single_list
+from tfidf_spark.kernels.jit import Array
 from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 
@@ -40,6 +43,14 @@ class StoredFile:
 
     def read_arrow(self, folder: Folder) -> pa.Table:
         return pa.ipc.open_file(self.read(folder)).read_all()
+
+    def read_arrays(self, folder: Folder) -> dict[str, Array]:
+        """What `write_arrays` wrote. They are read-only, whatever the storage, so kernels are compiled once."""
+        table = self.read_arrow(folder)
+        arrays = {name: np.from_dlpack(table[name].chunk(0).flatten()) for name in table.column_names}
+        for array in arrays.values():
+            array.flags.writeable = False
+        return arrays
 
     def read_parquet(self, folder: Folder) -> pa.Table:
         return pq.ParquetFile(pa.BufferReader(self.read(folder))).read()
@@ -98,6 +109,11 @@ class Workspace:
         with self.writing(name) as file, pa.ipc.new_file(file.path, table.schema) as writer:
             writer.write_table(table)
         return file.stored
+
+    def write_arrays(self, arrays: Mapping[str, Array]) -> StoredFile:
+        """To a new scratch file."""
+        table = pa.Table.from_arrays([single_list(array) for array in arrays.values()], list(arrays))
+        return self.write_arrow(layout.new_scratch_file(), table)
 
     def write_parquet(self, name: str, table: pa.Table, **options: Any) -> StoredFile:
         with self.writing(name) as file, open_parquet_writer(file.path, table.schema, **options) as writer:

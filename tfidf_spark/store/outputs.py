@@ -4,6 +4,7 @@ import contextlib
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 from tfidf_spark.errors import UserError
 from tfidf_spark.storage.locations import is_local, locate, storage_of
@@ -19,10 +20,13 @@ _DONE = "_SUCCESS"
 class Output:
     location: str
     command: str
+    is_csv: ClassVar[bool] = False
 
     @classmethod
     def claim(cls, path: str, command: str) -> "Output":
         location = locate(path)
+        if location.lower().endswith(".csv") != cls.is_csv:
+            raise UserError(f"`{command}` writes vectors, which CSV cannot hold. Give a folder as the output.")
         output = cls(os.path.realpath(location) if is_local(location) else location, command)
         output._earlier_files()
         return output
@@ -31,28 +35,36 @@ class Output:
         """A file's name in the workspace."""
         return f"result/{layout.output_part(self.command, number)}"
 
+    def notes(self, rows: int) -> list[str]:
+        return []
+
     @contextlib.contextmanager
     def staging(self) -> Iterator[Workspace]:
         """A hidden workspace. If the block succeeds, its parts become the output."""
         # A local output is swapped in whole, so it is staged beside its place; a store's is staged inside.
-        parent = (os.path.dirname(self.location).rstrip("/") or "/.") if is_local(self.location) else self.location
+        is_beside = is_local(self.location) or self.is_csv
+        parent = (os.path.dirname(self.location).rstrip("/") or "/.") if is_beside else self.location
         workspace = Workspace(Folder(parent), hidden_name())
         try:
             try:
-                if os.path.isdir(self.location):  # before any data: what is staged must be as closed as the output
-                    for name in (workspace.name, f"{workspace.name}/result"):
-                        os.mkdir(workspace.folder / name, 0o700)
-                        copy_permissions(self.location, workspace.folder / name)
+                if os.path.exists(self.location):
+                    self._close_like_the_output(workspace)
                 workspace.write_bytes(layout.STARTED, b"")
             except (PermissionError, NotADirectoryError) as error:
                 raise UserError(f"Cannot write to {workspace.folder.location}: {error}") from None
             yield workspace
-            if is_local(self.location):
-                self._swap_in(workspace)
-            else:
-                self._copy_in(workspace)
+            self._publish(workspace)
         finally:
             workspace.folder.delete_tree(workspace.name)
+
+    def _close_like_the_output(self, workspace: Workspace) -> None:
+        """Before any data is staged."""
+        for name in (workspace.name, f"{workspace.name}/result"):
+            os.mkdir(workspace.folder / name, 0o700)
+            copy_permissions(self.location, workspace.folder / name)
+
+    def _publish(self, workspace: Workspace) -> None:
+        (self._swap_in if is_local(self.location) else self._copy_in)(workspace)
 
     def _swap_in(self, workspace: Workspace) -> None:
         workspace.write_bytes(f"result/{_DONE}", b"")

@@ -10,10 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import single_chunk
+from tfidf_spark.sources.columns import listed
 from tfidf_spark.sources.values import JSON_FRACTION, JSON_WIDE_INTEGER, TAG, spelled, untagged
 from tfidf_spark.store.spark_types import readable
 
 _ALTERNATIVE = f"{TAG}type "
+_TEXT = (pa.string(), pa.large_string())
 _MEANINGS = {JSON_FRACTION: pa.float64(), JSON_WIDE_INTEGER: pa.int64()}
 
 
@@ -78,7 +81,7 @@ def conform(table: pa.Table, schema: pa.Schema) -> pa.Table:
 def _converted(column: pa.ChunkedArray, kind: pa.DataType) -> pa.ChunkedArray:
     if column.type == kind:
         return column
-    return (spelled(column) if kind in (pa.string(), pa.large_string()) else untagged(column)).cast(kind)
+    return (spelled(column) if kind in _TEXT else untagged(column)).cast(kind)
 
 
 def _mixed(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
@@ -107,3 +110,27 @@ def _members(column: pa.ChunkedArray) -> list[pa.ChunkedArray]:
 
 def _is_number(kind: pa.DataType) -> bool:
     return bool(pa.types.is_integer(kind) or pa.types.is_floating(kind))
+
+
+def plain_field(schema: pa.Schema, name: str, flag: str) -> pa.Field:
+    """The id or kept column that an option names."""
+    if name not in schema.names or pa.types.is_nested(schema.field(name).type):
+        raise UserError(
+            f"{flag} {name}: the index keeps no plain column of that name. "
+            f"It keeps: {listed(schema.names[1:])}. Add one with `index --keep`."
+        )
+    return schema.field(name)
+
+
+def comparable(values: pa.Array | pa.ChunkedArray, field: pa.Field) -> pa.Array:
+    """Values from elsewhere in the type of a kept column. Empty text is null where that type is not text."""
+    if values.type in _TEXT and field.type not in _TEXT:
+        values = pc.if_else(pc.equal(values, ""), None, values)
+    if pa.types.is_null(field.type):
+        return single_chunk(values)
+    try:
+        return single_chunk(_converted(values, field.type))
+    except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
+        raise UserError(
+            f"The index keeps {field.name!r} as {field.type}, which a given value is not: {error}"
+        ) from None

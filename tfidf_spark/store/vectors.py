@@ -30,15 +30,19 @@ def write_vectors(
     return file.stored
 
 
-def read_vectors(segment: Segment, folder: Folder) -> Iterator[Vectors]:
+def read_vectors(segment: Segment, folder: Folder, start: int = 0, stop: int | None = None) -> Iterator[Vectors]:
+    """All rows, or those of a range, which may reach past either end."""
     assert segment.vectors
+    stop, row = segment.documents if stop is None else stop, 0
     # Page checksums leave headers out, and these columns index arrays in kernels; so the whole file is checked.
     with pq.ParquetFile(pa.BufferReader(segment.vectors.file.read(folder))) as parquet:
         for group in range(parquet.num_row_groups):
-            features = parquet.read_row_group(group, ["features.indices", "features.values"], use_threads=False)
-            indices, values = single_chunk(features["features"]).flatten()
-            indptr = numpy_column(indices.offsets).astype(np.int64)
-            yield Vectors(indptr - indptr[0], numpy_column(indices.flatten()), numpy_column(values.flatten()))
+            first, row = row, row + parquet.metadata.row_group(group).num_rows
+            if start < row and first < stop:
+                table = parquet.read_row_group(group, ["features.indices", "features.values"], use_threads=False)
+                indices, values = single_chunk(table["features"])[max(start - first, 0) : stop - first].flatten()
+                indptr = numpy_column(indices.offsets).astype(np.int64)
+                yield Vectors(indptr - indptr[0], numpy_column(indices.flatten()), numpy_column(values.flatten()))
 
 
 def read_all_vectors(segments: Sequence[Segment], folder: Folder) -> Vectors:

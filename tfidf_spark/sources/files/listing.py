@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
 
@@ -85,7 +86,8 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
         raise UserError(f"There are no documents: {', '.join(inputs[:3])} holds {cause}.")
     if special := next((info for info in corpus if not info.is_regular), None):
         raise UserError(f"{special.location} is a pipe or a device, which tasks cannot read. Save it as a file first.")
-    common = os.path.commonprefix([f"{root.rstrip('/')}/" for root in roots]).rpartition("/")[0]  # noqa: RUF071 (URIs)
+    levels = zip(*(root.rstrip("/").split("/") for root in roots), strict=False)  # `commonpath` would mangle URIs
+    common = "/".join(names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels))
     files = [
         InputFile(info.location, info.size, info.fingerprint, _name(info.location, common), corpus[info])
         for info in _each_once(corpus, roots)

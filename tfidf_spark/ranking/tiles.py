@@ -1,0 +1,129 @@
+"""A tile: the postings of a few thousand consecutive vectors, so that their scores fit in the fastest cache."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tfidf_spark.core.weighting import Vectors
+from tfidf_spark.kernels.jit import Array, ahead, inlined, kernel, prefetch
+from tfidf_spark.ranking.postings import accumulate
+
+MOST_ROWS = 2**16
+_DENSE = -1
+_SPARSEST = 10  # a term that more than one row in so many has gets a weight for every row, which vector units add
+
+
+class Tile(NamedTuple):
+    places: Array  # [column]: the start and stop of its postings, or the start of its dense weights and _DENSE
+    used: Array  # the columns whose places are set
+    rows: Array
+    impacts: Array  # float32 weights
+    dense: Array
+
+
+class TileMaker:
+    """Each tile takes the memory of the one before."""
+
+    def __init__(self, columns: int, with_dense: bool) -> None:
+        self._places, self._with_dense = np.zeros((columns, 2), np.int32), with_dense
+        self._used = np.zeros(0, np.int32)
+
+    def tile(self, vectors: Vectors, start: int, stop: int) -> Tile:
+        self._places[self._used] = 0
+        columns = vectors.columns[vectors.indptr[start] : vectors.indptr[stop]]
+        used, most = (
+            np.empty(len(columns) + 1, np.int32),
+            (stop - start) // _SPARSEST if self._with_dense else MOST_ROWS,
+        )
+        count, postings, dense = _lay_out(columns, stop - start, max(most, 2), self._places, used)
+        self._used = used[:count]
+        arrays = np.empty(postings, np.uint16), np.empty(postings, np.float32), np.zeros(dense, np.float32)
+        tile = Tile(self._places, self._used, *arrays)
+        _fill(vectors, start, stop, tile)
+        return tile
+
+
+@kernel
+def _lay_out(columns: Array, rows: int, most_postings: int, places: Array, used: Array) -> tuple[int, int, int]:
+    """Give each column an empty range. Returns the number of columns, postings and dense weights."""
+    count = postings = dense = 0
+    for column in columns:
+        used[count] = column
+        count += places[np.uint64(column), 1] == 0
+        places[np.uint64(column), 1] += 1
+    for column in used[:count]:
+        length = places[column, 1]
+        if length > most_postings:
+            places[column, 0], places[column, 1] = dense, _DENSE
+            dense += rows
+        else:
+            places[column, 0] = places[column, 1] = postings
+            postings += length
+    return count, postings, dense
+
+
+@kernel
+def _fill(vectors: Vectors, start: int, stop: int, tile: Tile) -> None:
+    for row in range(stop - start):
+        for entry in range(vectors.indptr[start + row], vectors.indptr[start + row + 1]):
+            column, weight = np.uint64(vectors.columns[entry]), vectors.weights[entry]
+            place = tile.places[column, 1]
+            if place == _DENSE:
+                tile.dense[tile.places[column, 0] + row] = weight
+            else:
+                tile.rows[place], tile.impacts[place], tile.places[column, 1] = row, weight, place + 1
+
+
+@inlined
+def _first_from(rows: Array, start: int, stop: int, row: int) -> int:
+    while start < stop:
+        middle = (start + stop) >> 1
+        start, stop = (middle + 1, stop) if rows[np.uint64(middle)] < row else (start, middle)
+    return start
+
+
+@inlined
+def _postings_between(tile: Tile, column: int, low: int, high: int, size: int) -> tuple[Array, Array]:
+    start, stop = np.int64(tile.places[np.uint64(column), 0]), np.int64(tile.places[np.uint64(column), 1])
+    if low > 0:
+        start = _first_from(tile.rows, start, stop, low)
+    if high < size:
+        stop = _first_from(tile.rows, start, stop, high)
+    return tile.rows[start:stop], tile.impacts[start:stop]
+
+
+@inlined
+def add_all(tile: Tile, size: int, query: Vectors, row: int, scale: float, low: int, high: int, sums: Array) -> None:
+    """Add the products of one query, times `scale`, to sums[low:high]."""
+    own, waiting, waiting_weight = sums[low:high], -1, np.float32(0)
+    for entry in range(query.indptr[row], query.indptr[row + 1]):
+        prefetch(tile.places, 2 * ahead(query.columns, entry))
+        column, weight = query.columns[entry], np.float32(query.weights[entry] * scale)
+        if tile.places[column, 1] != _DENSE:
+            rows, impacts = _postings_between(tile, column, low, high, size)
+            for i in range(len(rows)):
+                sums[rows[i]] += weight * impacts[i]
+        elif waiting < 0:  # two at a time halve the passes over the sums
+            waiting, waiting_weight = tile.places[column, 0], weight
+        else:
+            one, other = tile.dense[waiting + low :], tile.dense[tile.places[column, 0] + low :]
+            for i in range(len(own)):
+                own[i] += waiting_weight * one[i] + weight * other[i]
+            waiting = -1
+    if waiting >= 0:
+        one = tile.dense[waiting + low :]
+        for i in range(len(own)):
+            own[i] += waiting_weight * one[i]
+
+
+@inlined
+def add_sparse(
+    tile: Tile, size: int, query: Vectors, row: int, scale: float, low: int, high: int, sums: Array, touched: Array
+) -> int:
+    """Likewise for a tile without dense weights. Lists the rows that it adds to, and returns their number."""
+    count = 0
+    for entry in range(query.indptr[row], query.indptr[row + 1]):
+        prefetch(tile.places, 2 * ahead(query.columns, entry))
+        rows, impacts = _postings_between(tile, query.columns[entry], low, high, size)
+        count = accumulate(rows, impacts, np.float32(query.weights[entry] * scale), sums, touched, count)
+    return count
