@@ -4,13 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, changing, drop_in, uses
+from benchmarks import builds, changing, drop_in, matching, uses
 from benchmarks.bench import Bench
 from benchmarks.corpus import generate
 from benchmarks.headline import PEERS, headline
 from benchmarks.measure import print_header
 
-cases = {case.__name__: case for case in [drop_in.vectorizer, *uses.CASES, *builds.CASES, *changing.CASES]}
+cases = {
+    case.__name__: case for case in [drop_in.vectorizer, *uses.CASES, *matching.CASES, *builds.CASES, *changing.CASES]
+}
 parser = argparse.ArgumentParser(description="Time tfidf-spark beside its peers, and print a Markdown table.")
 parser.add_argument("cases", nargs="*", help=f"headline (the default), all, or some of: {' '.join(cases)}")
 parser.add_argument("--corpus", type=Path, help="Parquet file or folder with the columns id and text")

@@ -17,6 +17,7 @@ from typing import Any
 
 import psutil
 
+_PEERS_PYTHON = Path(__file__).parents[1] / ".venv-peers/bin/python"  # made by `make bench`
 _WAITER = ThreadPoolExecutor(1)
 
 
@@ -36,7 +37,8 @@ def cli(*arguments: Any) -> list[str]:
 
 
 def peer(name: str, source: Path, output: Path, **options: Any) -> list[str]:
-    return [sys.executable, "-m", "benchmarks.peers", name, str(source), str(output), json.dumps(options)]
+    python = str(_PEERS_PYTHON) if name.startswith("matching.") else sys.executable
+    return [python, "-m", "benchmarks.peers", name, str(source), str(output), json.dumps(options)]
 
 
 def remove(path: Path) -> Path:

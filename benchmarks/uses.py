@@ -1,6 +1,8 @@
 """What is done with an index once it is built."""
 
+import os
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -46,20 +48,8 @@ def keywords(bench: Bench) -> None:
     print_row("`keywords --by`, 20 groups", bench.time_job("keywords", bench.index, "--by", "group"), "Polars", theirs)
 
 
-def similar(bench: Bench) -> None:
-    rows = np.random.default_rng(0).permutation(len(bench.texts))[:100_000]
-    bench.time_index(bench.write([bench.texts[row] for row in rows]), repeats=1)
-    for score in (0.8, 0):
-        ours = bench.time_job("similar", bench.index, "--min-score", score)
-        theirs = bench.time_peer("scikit.sparse_dot_topn", bench.index, min_score=score)
-        print_row(f"`similar --min-score {score}`, {len(rows):,} documents", ours, "sparse_dot_topn", theirs)
-    bench.time_index(bench.write(bench.head(1_000_000)["text"].to_pylist()), repeats=1)
-    ours = bench.time_job("similar", bench.index, "--min-score", 0.8, repeats=1)
-    print_row(f"`similar --min-score 0.8`, {len(Index.open(bench.index)):,} documents", ours)
-
-
 def search(bench: Bench) -> None:
-    import bm25s
+    import bm25q
 
     bench.time_index(bench.write(bench.texts), repeats=1)
     command = cli("search", bench.index, "the first query")
@@ -71,21 +61,26 @@ def search(bench: Bench) -> None:
         if bench.queries
         else [" ".join(text.split()[:10]) for text in bench.texts[::250]]
     )
-    tokenize = partial(bm25s.tokenize, stopwords=None, show_progress=False)
-    retriever = bm25s.BM25(k1=1.2, b=0.75, method="lucene", backend="numba")
+    tokenize = partial(bm25q.tokenize, stopwords=None, show_progress=False)
+    retriever = bm25q.BM25(k1=1.2, b=0.75, method="lucene", backend="numba")
     retriever.index(tokenize(bench.texts), show_progress=False)
 
-    def theirs() -> np.ndarray:
-        return retriever.retrieve(tokenize(queries, return_ids=False), k=10, n_threads=1, show_progress=False).scores
+    def theirs(threads: int = 1, quantize: bool = False) -> np.ndarray:
+        options = {"k": 10, "n_threads": threads, "quantize": quantize, "show_progress": False}
+        return retriever.retrieve(tokenize(queries, return_ids=False), **options).scores
 
     for hits, scores in zip(index.search_many(queries), theirs(), strict=True):
         np.testing.assert_allclose([hit["score"] for hit in hits], scores[scores > 0], rtol=1e-5)
+    many, single = call(lambda: index.search_many(queries), 7), call(lambda: _each(index.search, queries), 7)
+    one_thread = call(theirs, 7)
     print_row(
-        f"`search_many`, {len(queries):,} queries, same scores",
-        call(lambda: index.search_many(queries), 5),
-        "bm25s, Numba",
-        call(theirs, 5),
+        f"`search_many`, {len(queries):,} queries", many, "bm25q, all cores", call(partial(theirs, os.cpu_count()), 7)
     )
+    with mock.patch.dict(os.environ, OMP_NUM_THREADS="1"):
+        alone = call(lambda: index.search_many(queries), 7)
+    print_row("`search_many`, one thread", alone, "bm25q, one thread", one_thread)
+    print_row("`search_many`, one thread", alone, "bm25q, approximate", call(partial(theirs, 1, True), 7))
+    print_row("`search`, a call for each", single, "bm25q, one thread, one call", one_thread)
 
 
-CASES = [transform, keywords, similar, search]
+CASES = [transform, keywords, search]

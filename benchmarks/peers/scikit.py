@@ -60,11 +60,3 @@ def stored_vectors(index: str) -> tuple[Any, Any]:
     _, size, indices, values = table["features"].combine_chunks().flatten()
     arrays = (array.to_numpy().copy() for array in (values.flatten(), indices.flatten(), indices.offsets))
     return table["id"], csr_matrix(tuple(arrays), (len(table), size[0].as_py()))
-
-
-def sparse_dot_topn(index: str, output: str, min_score: float) -> None:
-    from sparse_dot_topn import sp_matmul_topn
-
-    ids, matrix = stored_vectors(index)
-    best = sp_matmul_topn(matrix, matrix.T.tocsr(), 11, min_score or None, sort=True, n_threads=os.cpu_count()).tocoo()
-    pq.write_table(pa.table({"id": ids.take(best.row), "neighbor_id": ids.take(best.col), "score": best.data}), output)

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 from tfidf_spark.core.vocabulary import columns_of_hashed
 from tfidf_spark.core.weighting import Formula, Vectors, formula_of, inverse_document_frequency, weigh
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import arrow_column
 from tfidf_spark.kernels.csr import stack
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import Spans, Tokens, decode, from_arrow, padded_buffers
@@ -172,7 +173,7 @@ class Model:
         return self.weigh(self.count_texts(chunks_of_strings(texts, self.settings.ngram_range)), queries=queries)
 
     def terms(self, columns: Array) -> list[str]:
-        return decode(self.vocabulary.terms.take(columns))
+        return decode(self.vocabulary.terms.take(arrow_column(columns)))
 
     def _find(self, terms: Spans) -> Array:
         table, columns = self._lookup

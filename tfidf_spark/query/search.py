@@ -1,8 +1,8 @@
 """Search one version under one scoring."""
 
-import threading
 from collections.abc import Iterable
-from itertools import pairwise
+from itertools import chain, pairwise
+from queue import Empty, SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
-from tfidf_spark.kernels.arrays import arrow_column, offsets_of
+from tfidf_spark.kernels.arrays import arrow_column
 from tfidf_spark.kernels.csr import slice_rows
 from tfidf_spark.kernels.jit import Array, kernel
+from tfidf_spark.kernels.threads import on_threads
 from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.ranking.postings import Searcher
@@ -25,6 +26,7 @@ Hit = dict[str, Any]
 
 SCORINGS = {"bm25": {"weighting": "bm25"}, "cosine": {"weighting": "tfidf", "norm": "l2"}}
 MAX_SEARCH_NONZEROS = 300_000_000
+_QUERIES_AT_ONCE = 128  # on one thread
 _MOST_PLACES = 2**22  # queries times top, at once
 
 
@@ -42,40 +44,57 @@ class Search:
                 f"{nonzeros:,}. Use `search --queries`, or load the vectors into a search engine."
             )
         self._model = model_for_scoring(model, scoring)
-        self._columns = columns
-        self._searcher = Searcher(postings_of(version, self._model, scoring))
-        self._lock = threading.Lock()
+        self._postings = postings_of(version, self._model, scoring)
+        self._columns = columns.combine_chunks()  # or each `take` would do so
+        kept = columns.column_names[1:]
+        self._names = [free_name(name, ("score", "terms"), kept) if name.islower() else name for name in kept]
+        self._idle = SimpleQueue[Searcher]()
+        self._last_filter: tuple[Filter | None, Array | None] = (None, None)
 
     def __call__(self, texts: Iterable[str], top: int, where: Where | None) -> list[list[Hit]]:
-        allowed = Filter.of(where, self._columns.schema)
-        allowed = allowed and allowed.flags(self._columns)
-        queries, step = self._model.transform(texts, queries=True), max(1, _MOST_PLACES // top)
-        blocks = (
-            slice_rows(queries, at, min(at + step, queries.documents)) for at in range(0, queries.documents, step)
-        )
-        return [hits for block in blocks for hits in self._hits(block, top, allowed)]
+        allowed, queries = self._allowed(where), self._model.transform(texts, queries=True)
+        step = max(1, min(_MOST_PLACES // top, _QUERIES_AT_ONCE))
+        if queries.documents <= step:
+            return self._hits(queries, top, allowed)
+        starts = range(0, queries.documents, step)
+        blocks = (slice_rows(queries, start, min(start + step, queries.documents)) for start in starts)
+        return list(chain.from_iterable(on_threads(lambda block: self._hits(block, top, allowed), blocks)))
+
+    def _allowed(self, where: Where | None) -> Array | None:
+        if where is None:
+            return None
+        wanted, last = Filter.of(where, self._columns.schema), self._last_filter
+        if wanted != last[0]:
+            self._last_filter = last = wanted, wanted and wanted.flags(self._columns)
+        return last[1]
 
     def _hits(self, queries: Vectors, top: int, allowed: Array | None) -> list[list[Hit]]:
-        with self._lock:
-            ranking = self._searcher.search(queries, top, allowed)
-        found = self._columns.take(arrow_column(ranking.numbers)).to_pydict()
-        rows = zip(found.pop("id"), ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
+        try:
+            searcher = self._idle.get_nowait()
+        except Empty:
+            searcher = Searcher(self._postings)
+        ranking = searcher.search(queries, top, allowed)
+        self._idle.put(searcher)
+        numbers = arrow_column(ranking.numbers)
+        ids, *kept = [column.take(numbers).to_pylist() for column in self._columns.columns]
+        rows = zip(ids, ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
         hits = [{"id": id, "score": score, "terms": terms} for id, score, terms in rows]
-        for name, values in found.items():
-            key = free_name(name, ("score", "terms"), found) if name.islower() else name
+        for name, values in zip(self._names, kept, strict=True):
             for hit, value in zip(hits, values, strict=True):
-                hit[key] = value
+                hit[name] = value
+        if queries.documents == 1:
+            return [hits]
         edges = np.searchsorted(ranking.rows, np.arange(queries.documents + 1)).tolist()
         return [hits[start:stop] for start, stop in pairwise(edges)]
 
     def _matching_terms(self, queries: Vectors, ranking: Ranking) -> list[list[str]]:
         if self._model.settings.hash_features:
             return [[] for _ in ranking.rows]
-        postings, pairs = self._searcher.postings, (ranking.rows, ranking.numbers)
-        shared = np.empty(np.diff(queries.indptr)[ranking.rows].sum(), np.int64)
-        counts = np.zeros(len(ranking.rows), np.int64)
-        _shared_entries(queries.indptr, queries.columns, postings.indptr, postings.columns, *pairs, shared, counts)
-        edges, terms = offsets_of(counts).tolist(), self._model.terms(queries.columns)
+        (indptr, columns, _), postings, pairs = queries, self._postings, (ranking.rows, ranking.numbers)
+        most = int(ranking.ranks.max(initial=0)) * len(columns)
+        shared, ends = np.empty(most, np.int64), np.zeros(len(ranking.rows) + 1, np.int64)
+        _shared_entries(indptr, columns, postings.indptr, postings.columns, *pairs, shared, ends)
+        edges, terms = ends.tolist(), self._model.terms(columns)
         matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]
         return [matching[start:stop] for start, stop in pairwise(edges)]
 
@@ -83,7 +102,7 @@ class Search:
 @kernel
 def _shared_entries(
     query_indptr: Array, query_columns: Array, indptr: Array, columns: Array, queries: Array, documents: Array,
-    shared: Array, counts: Array,
+    shared: Array, ends: Array,
 ) -> None:  # fmt: skip
     """For each pair, list the query's entries whose column the document has too."""
     written = 0
@@ -95,4 +114,4 @@ def _shared_entries(
             if place < end and columns[place] == query_columns[entry]:
                 shared[written] = entry
                 written += 1
-                counts[pair] += 1
+        ends[pair + 1] = written

@@ -13,7 +13,7 @@ from tfidf_spark.kernels.jit import LANES, Array, inlined, kernel, lanes_reachin
 from tfidf_spark.ranking.bands import SKETCH_BYTES, SKETCH_SCALE, SUFFIX_SHARE, Band
 from tfidf_spark.ranking.components import find_root, unite
 from tfidf_spark.ranking.neighbors import ANY_ROW, Floors, Pairs
-from tfidf_spark.ranking.postings import FLOAT32_ERROR, exact_score
+from tfidf_spark.ranking.scores import exact_score, slack_for
 from tfidf_spark.ranking.tiles import Tile, add_all, add_sparse
 from tfidf_spark.ranking.top_k import clear_heap, is_worse, offer
 
@@ -155,7 +155,7 @@ def find_pairs(
         low, high = max(low - work.tile_start, 0), min(work.highs[query] - work.tile_start, size)
         if low >= high:
             continue
-        slack, bar = 1 + (queries.indptr[query + 1] - queries.indptr[query] + 8) * FLOAT32_ERROR, floors.bars[query]
+        slack, bar = slack_for(queries.indptr[query + 1] - queries.indptr[query]), floors.bars[query]
         if work.prefix_threshold:
             touched = add_sparse(tile, size, scanned, query, slack, low, high, scratch.sums, scratch.candidates)
             least_sum = (1 - SUFFIX_SHARE) * work.prefix_threshold - 1e-9

@@ -1,29 +1,29 @@
 """Exact top-k by dot product, for `search`.
 
-A query's terms are taken from rare to common, adding up partial scores. Once the terms that remain cannot lift any
-document to the k-th score, their long postings are skipped. The documents whose bound still reaches that score
-get their exact score from their vectors, so the float32 partial sums never reach a result.
+Only rare terms have postings. A common term has a byte for every document, which bounds its weight there. A query adds
+up its postings, and looks the bytes up for the few documents that might still reach the k-th score. All documents are
+scanned only if common terms alone could reach it. Whatever passes gets its exact score from its vector.
 """
 
 import math
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.arrays import offsets_of
-from tfidf_spark.kernels.jit import Array, bit_length, inlined, kernel
-from tfidf_spark.ranking.top_k import SCORE_SCALE, Ranking, clear_heap, list_places, offer, rounded, sort_heap
+from tfidf_spark.kernels.jit import LANES, Array, inlined, kernel, lanes_reaching, prefetch, trailing_zeros
+from tfidf_spark.ranking.scores import accumulate, exact_score, slack_for
+from tfidf_spark.ranking.top_k import SCORE_SCALE, Ranking, clear_heap, list_places, offer, sort_heap
 
-FLOAT32_ERROR = 2.0**-23
-_SAMPLE = 64
-_POSTINGS_PER_SCORE = 40  # as costly as one exact score
+_COMMON = 32  # a term that more than one document in so many has
+_STEPS = 254  # of a byte, from 0 to the column's largest weight
+_LEADER_SAMPLE = 100  # documents for each of the k places
+_BLOCK = 2048
 _DONE = -math.inf
 
 
 class Postings(NamedTuple):
-    """A term's level is the bit length of its df."""
-
     indptr: Array  # the documents' vectors
     columns: Array
     weights: Array
@@ -31,44 +31,34 @@ class Postings(NamedTuple):
     documents: Array
     impacts: Array  # float32 weights
     max_weight: Array  # the largest weight in each column
-    suffix_norms: Array  # [level * documents + document]: the norm of its weights for terms of that level or above
-    max_suffix_norm: Array  # for each level
+    common: Array  # for each column, its number among the common ones, or -1
+    bounds: Array  # [number * documents + document], rounded up
 
 
 def build_postings(vectors: Vectors, columns: int) -> Postings:
     df = np.bincount(vectors.columns, minlength=columns)
-    starts = offsets_of(df)
-    levels = np.frexp(df)[1].astype(np.uint8)
-    documents, impacts = np.empty(len(vectors.columns), np.uint32), np.empty(len(vectors.columns), np.float32)
-    max_weight, suffix_norms = (
-        np.zeros(columns, np.float32),
-        np.zeros((int(levels.max()) + 1, vectors.documents), np.float32),
-    )
-    _invert(
-        *vectors, levels, starts[:-1].copy(), documents, impacts, max_weight, suffix_norms, np.zeros(len(suffix_norms))
-    )
-    return Postings(
-        *vectors, starts, documents, impacts, max_weight, suffix_norms.ravel(), suffix_norms.max(axis=1, initial=0)
-    )
+    is_common = df > vectors.documents / _COMMON
+    starts, common = offsets_of(df * ~is_common), np.where(is_common, np.cumsum(is_common, dtype=np.int32) - 1, -1)
+    lists = np.empty(starts[-1], np.uint32), np.empty(starts[-1], np.float32)
+    bounds = np.zeros(np.count_nonzero(is_common) * vectors.documents, np.uint8)
+    postings = Postings(*vectors, starts, *lists, np.zeros(columns), common, bounds)
+    _invert(postings, starts[:-1].copy())
+    return postings
 
 
 @kernel
-def _invert(
-    indptr: Array, columns: Array, weights: Array, levels: Array, next_place: Array,
-    documents: Array, impacts: Array, max_weight: Array, suffix_norms: Array, squares: Array,
-) -> None:  # fmt: skip
+def _invert(postings: Postings, next_place: Array) -> None:
+    indptr, columns, weights, _, documents, impacts, max_weight, common, bounds = postings
+    for entry in range(len(columns)):
+        max_weight[columns[entry]] = max(max_weight[columns[entry]], weights[entry])
     for document in range(len(indptr) - 1):
         for entry in range(indptr[document], indptr[document + 1]):
             column, weight = columns[entry], weights[entry]
-            documents[next_place[column]], impacts[next_place[column]] = document, weight
-            next_place[column] += 1
-            max_weight[column] = max(max_weight[column], weight)
-            squares[levels[column]] += weight * weight
-        total = 0.0
-        for level in range(len(squares) - 1, -1, -1):
-            total += squares[level]
-            squares[level] = 0
-            suffix_norms[level, document] = math.sqrt(total)
+            if common[column] >= 0:
+                bounds[common[column] * (len(indptr) - 1) + document] = int(weight / max_weight[column] * _STEPS) + 1
+            else:
+                documents[next_place[column]], impacts[next_place[column]] = document, weight
+                next_place[column] += 1
 
 
 class Searcher:
@@ -76,160 +66,158 @@ class Searcher:
 
     def __init__(self, postings: Postings) -> None:
         documents = len(postings.indptr) - 1
-        self.postings, self._allowed = postings, cast(Array | None, None)
-        self._partial, touched = np.zeros(documents, np.float32), np.empty(documents + 1, np.uint32)
-        self._memory = np.zeros(len(postings.max_weight)), self._partial, touched, np.empty(34, np.int64)
+        self._postings, self._sums = postings, np.zeros(documents, np.float32)
+        self._allowed: Array | None = None
+        self._memory = (
+            np.zeros(len(postings.max_weight)),
+            self._sums,
+            np.empty(documents + 1, np.uint32),
+            np.zeros(_BLOCK + LANES, np.float32),
+            np.full(_BLOCK + LANES, np.inf, np.float32),
+        )
 
     def search(self, queries: Vectors, k: int, allowed: Array | None = None) -> Ranking:
         """The k best documents of each query, among those whose flag is set. The same flags again cost nothing."""
         if allowed is not self._allowed:
-            self._partial[:], self._allowed = 0 if allowed is None else np.where(allowed, 0, _DONE), allowed
-        ranking, entries = Ranking.empty(queries.documents * k), len(queries.columns) + 1
-        scratch = np.empty(entries, np.int64), np.empty((2, entries)), np.empty((2, k)), np.empty((2, k), np.int64)
-        end = _search(*queries, *self.postings, *self._memory, *scratch, *ranking)
-        return Ranking(*(array[:end] for array in ranking))
+            self._sums[:], self._allowed = 0 if allowed is None else np.where(allowed, 0, _DONE), allowed
+        ranking, length = Ranking.empty(queries.documents * k), max(k, len(queries.columns))
+        scratch = np.empty((3, length)), np.empty((3, length), np.int64)
+        end = _search(*queries, *self._postings, *self._memory, k, *scratch, *ranking)
+        return Ranking(*[array[:end] for array in ranking])
+
+
+class _Query(NamedTuple):
+    """Its weights by column, its common terms, and its best documents so far."""
+
+    dense: Array
+    bound_starts: Array  # of each common term, in `bounds`
+    steps: Array  # what one step of each adds to a score
+    slack: float
+    scores: Array
+    numbers: Array
 
 
 @inlined
-def exact_score(indptr: Array, columns: Array, weights: Array, document: int, dense_query: Array) -> float:
-    score = 0.0
-    for entry in range(indptr[document], indptr[document + 1]):
-        score += weights[np.uint64(entry)] * dense_query[np.uint64(columns[np.uint64(entry)])]
-    return rounded(score)
+def _bar(query: _Query) -> float:
+    """A document whose rough score is below this is not among the best."""
+    return float(max(query.scores[0] - 1 / SCORE_SCALE, 0.4 / SCORE_SCALE) / query.slack)
 
 
 @inlined
-def accumulate(documents: Array, impacts: Array, weight: np.float32, partial: Array, touched: Array, count: int) -> int:
-    for i in range(len(documents)):
-        document = documents[i]
-        before = partial[document]
-        touched[np.uint64(count)] = document
-        count += before == 0
-        partial[document] = before + max(weight * impacts[i], np.float32(1e-30))  # never zero, which means untouched
+def _score(postings: Postings, query: _Query, document: int) -> None:
+    score = exact_score(postings.indptr, postings.columns, postings.weights, document, query.dense)
+    offer(query.scores, query.numbers, score, document)
+
+
+@inlined
+def _add_postings(postings: Postings, terms: Array, dense_query: Array, sums: Array, touched: Array) -> int:
+    """Short postings first, so that the first documents touched are the likeliest to win. Returns their count."""
+    count, shortest, longest = 0, 0, 64
+    while shortest < len(sums):
+        for term in terms:
+            start, stop = postings.starts[term], postings.starts[term + 1]
+            if shortest < stop - start <= longest:
+                documents, impacts = postings.documents[start:stop], postings.impacts[start:stop]
+                count = accumulate(documents, impacts, np.float32(dense_query[term]), sums, touched, count)
+        shortest, longest = longest, 4 * longest
     return count
 
 
 @inlined
-def _order_rare_first(columns: Array, starts: Array, order: Array, next_place: Array) -> None:
-    """By level, which is all that the bounds rely on."""
-    for level in range(len(next_place)):
-        next_place[level] = 0
-    for column in columns:
-        next_place[bit_length(starts[column + 1] - starts[column]) + 1] += 1
-    for level in range(1, len(next_place)):
-        next_place[level] += next_place[level - 1]
-    for i, column in enumerate(columns):
-        level = bit_length(starts[column + 1] - starts[column])
-        order[next_place[level]] = i
-        next_place[level] += 1
-
-
-@inlined
-def _load_query(
-    columns: Array, weights: Array, order: Array, max_weight: Array, dense_query: Array, remaining_bound: Array
+def _score_leaders(
+    postings: Postings, query: _Query, sums: Array, touched: Array, scores: Array, leaders: Array
 ) -> None:
-    """From term i on, remaining_bound[0, i] is the query's norm, and [1, i] the most that those terms can add."""
-    squares = remaining_bound[0, len(columns)] = remaining_bound[1, len(columns)] = 0.0
-    for i in range(len(columns) - 1, -1, -1):
-        column, weight = columns[order[i]], weights[order[i]]
-        dense_query[column] = weight
-        squares += weight * weight
-        remaining_bound[0, i] = math.sqrt(squares)
-        remaining_bound[1, i] = remaining_bound[1, i + 1] + weight * max_weight[column]
-
-
-@inlined
-def _find_leaders(partial: Array, touched: Array, scores: Array, leaders: Array) -> None:
-    """The documents with the highest partial scores."""
+    """Those with the highest sums set a high bar early."""
     clear_heap(scores, leaders, 0.0)
+    for document in touched:
+        if sums[document] > scores[0]:
+            offer(scores, leaders, sums[document], document)
+            prefetch(postings.indptr, document)
+    for leader in leaders:
+        if leader >= 0:
+            prefetch(postings.columns, postings.indptr[leader])
+            prefetch(postings.weights, postings.indptr[leader])
+    for leader in leaders:
+        if leader >= 0:
+            sums[leader] = _DONE
+            _score(postings, query, leader)
+
+
+@inlined
+def _score_touched(postings: Postings, query: _Query, sums: Array, touched: Array, common_reach: float) -> None:
+    """Clears their sums."""
+    bar = _bar(query)
     for i in range(len(touched)):
-        if partial[touched[i]] > scores[0]:
-            offer(scores, leaders, partial[touched[i]], touched[i])
+        document = touched[i]
+        bound, sums[document] = np.float64(sums[document]), 0
+        if bound + common_reach >= bar:
+            for term in range(len(query.steps)):
+                bound += query.steps[term] * postings.bounds[query.bound_starts[term] + document]
+            if bound >= bar:
+                _score(postings, query, document)
+                bar = _bar(query)
 
 
 @inlined
-def _bound(partial: Array, suffix_norms: Array, document: int, remaining_norm: float, remaining_max: float) -> float:
-    """The highest score that a document can still reach."""
-    return float(partial[document] + min(remaining_norm * suffix_norms[document], remaining_max))
-
-
-@inlined
-def _estimate_candidates(
-    partial: Array, touched: Array, suffix_norms: Array, remaining_norm: float, remaining_max: float, bar: float
-) -> float:
-    """How many of the touched documents can still reach the bar, from a sample."""
-    sampled = candidates = 0
-    for i in range(0, len(touched), len(touched) // _SAMPLE + 1):
-        candidates += _bound(partial, suffix_norms, touched[i], remaining_norm, remaining_max) >= bar
-        sampled += 1
-    return candidates * len(touched) / max(sampled, 1)
+def _score_others(postings: Postings, query: _Query, sums: Array, block: Array, unreachable: Array) -> None:
+    """By their common terms alone. A document to pass over has the sum _DONE."""
+    for start in range(0, len(sums), _BLOCK):
+        own = sums[start : start + _BLOCK]
+        for i in range(len(own)):
+            block[i] = own[i]
+        for i in range(len(own), min(len(own) + LANES, len(block))):
+            block[i] = 0
+        for term in range(len(query.steps)):
+            step, bounds = np.float32(query.steps[term]), postings.bounds[query.bound_starts[term] + start :]
+            for i in range(len(own)):
+                block[i] += step * np.float32(bounds[i])
+        bar = np.float32(_bar(query))
+        for first in range(0, len(own), LANES):
+            hits = lanes_reaching(block, unreachable, first, bar)
+            while hits:
+                _score(postings, query, start + first + trailing_zeros(hits))
+                hits, bar = hits & (hits - np.uint64(1)), np.float32(_bar(query))
 
 
 @kernel
 def _search(
     query_indptr: Array, query_columns: Array, query_weights: Array,
     indptr: Array, columns: Array, weights: Array, starts: Array, documents: Array, impacts: Array,
-    max_weight: Array, suffix_norms: Array, max_suffix_norm: Array,
-    dense_query: Array, partial: Array, touched: Array, next_place: Array,
-    order: Array, remaining_bound: Array, heap_scores: Array, heap_numbers: Array,
+    max_weight: Array, common: Array, bounds: Array,
+    dense_query: Array, sums: Array, touched: Array, block: Array, unreachable: Array,
+    k: int, floats: Array, ints: Array,
     out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
 ) -> int:  # fmt: skip
-    """Between queries, `dense_query` is all zeros, and so is `partial` except where a document is not allowed.
+    """Between queries, `dense_query` is all zeros, and so is `sums` except where a document is not allowed.
 
-    touched[:count] have a partial score. Returns the length of the ranking.
+    Returns the length of the ranking. The arrays come singly, as Numba takes long to look at a named tuple.
     """
-    size, k, end = len(partial), heap_scores.shape[1], 0
-    scores, numbers, leader_scores, leaders = heap_scores[0], heap_numbers[0], heap_scores[1], heap_numbers[1]
-    for query in range(len(query_indptr) - 1):
-        own = slice(query_indptr[query], query_indptr[query + 1])
-        terms, term_weights = query_columns[own], query_weights[own]
-        slack = 1 + (len(terms) + 8) * FLOAT32_ERROR
-        _order_rare_first(terms, starts, order, next_place)
-        _load_query(terms, term_weights, order, max_weight, dense_query, remaining_bound)
-        clear_heap(scores, numbers, 1 / SCORE_SCALE / 2)
+    postings, end = Postings(indptr, columns, weights, starts, documents, impacts, max_weight, common, bounds), 0
+    for row in range(len(query_indptr) - 1):
+        terms, commons, common_reach = query_columns[query_indptr[row] : query_indptr[row + 1]], 0, 0.0
+        for i, term in enumerate(terms):
+            dense_query[term] = query_weights[query_indptr[row] + i]
+            if common[term] >= 0:
+                most = dense_query[term] * max_weight[term]
+                ints[2, commons], floats[2, commons] = common[term] * len(sums), most / _STEPS
+                commons, common_reach = commons + 1, common_reach + most
+        query = _Query(
+            dense_query, ints[2][:commons], floats[2][:commons], slack_for(len(terms)), floats[0][:k], ints[0][:k]
+        )
+        clear_heap(query.scores, query.numbers, 0.5 / SCORE_SCALE)
 
-        count = level = taken = work = 0
-        while taken < len(terms):
-            start, stop = starts[terms[order[taken]]], starts[terms[order[taken]] + 1]
-            level, remaining_norm, remaining_max = (
-                bit_length(stop - start),
-                remaining_bound[0, taken],
-                remaining_bound[1, taken],
-            )
-            reach = min(remaining_norm * max_suffix_norm[level], remaining_max) * slack + 1 / SCORE_SCALE
-            work += stop - start
-            if reach >= scores[0] and work > 2 * count + 100 * k and count >= k:
-                # The next postings are long. Scoring the leaders exactly may raise the bar enough to skip them.
-                work = 0
-                _find_leaders(partial, touched[:count], leader_scores, leaders)
-                for leader in leaders:
-                    if leader >= 0:
-                        partial[leader] = _DONE
-                        offer(scores, numbers, exact_score(indptr, columns, weights, leader, dense_query), leader)
-            if reach < scores[0]:
-                # No new document can qualify. Go on only while postings rule candidates out cheaper than scoring does.
-                level_norms = suffix_norms[level * size :]
-                left = _estimate_candidates(
-                    partial, touched[:count], level_norms, remaining_norm, remaining_max, scores[0]
-                )
-                if _POSTINGS_PER_SCORE * left <= stop - start:
-                    break
-            weight = np.float32(term_weights[order[taken]])
-            count = accumulate(documents[start:stop], impacts[start:stop], weight, partial, touched, count)
-            taken += 1
+        own = touched[: _add_postings(postings, terms, dense_query, sums, touched)]
+        _score_leaders(postings, query, sums, own[: _LEADER_SAMPLE * k], floats[1][:k], ints[1][:k])
+        _score_touched(postings, query, sums, own, common_reach)
+        if common_reach >= _bar(query):
+            for document in own:
+                sums[document] = _DONE
+            _score_others(postings, query, sums, block, unreachable)
+            for document in own:
+                sums[document] = 0
 
-        level_norms = suffix_norms[level * size :]
-        remaining_norm, remaining_max = remaining_bound[0, taken], remaining_bound[1, taken]
-        bar = (scores[0] - 1 / SCORE_SCALE) / slack
-        for i in range(count):
-            document = touched[i]
-            bound = _bound(partial, level_norms, document, remaining_norm, remaining_max)
-            partial[document] = 0
-            if bound >= bar:
-                offer(scores, numbers, exact_score(indptr, columns, weights, document, dense_query), document)
-                bar = (scores[0] - 1 / SCORE_SCALE) / slack
         for term in terms:
             dense_query[term] = 0
-        sort_heap(scores, numbers)
-        end = list_places(query, scores, numbers, k, end, out_rows, out_ranks, out_numbers, out_scores)
+        sort_heap(query.scores, query.numbers)
+        end = list_places(row, query.scores, query.numbers, k, end, out_rows, out_ranks, out_numbers, out_scores)
     return end

@@ -6,7 +6,7 @@ import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.jit import Array, ahead, inlined, kernel, prefetch
-from tfidf_spark.ranking.postings import accumulate
+from tfidf_spark.ranking.scores import accumulate
 
 MOST_ROWS = 2**16
 _DENSE = -1
