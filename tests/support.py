@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.preprocessing import normalize
 
 from tfidf_spark.kernels.spans import from_strings
 from tfidf_spark.settings import Settings
@@ -129,6 +130,25 @@ def assert_equals_sklearn(index, texts, fitted=None, **options):
     fitted = fitted or reference(texts, **options)
     assert index.vocabulary == list(fitted.get_feature_names_out())
     assert_same_matrix(index.to_scipy(), fitted.transform([text or "" for text in texts]))
+
+
+def cosines(queries, targets):
+    return (normalize(queries) @ normalize(targets).T).toarray().round(12)
+
+
+def best_of(scores, top, min_score=0):
+    """(row, rank, other, score), by brute force."""
+    best = np.argsort(-scores, kind="stable")[:, :top]
+    return [
+        (row, rank + 1, other, scores[row, other])
+        for row in range(len(scores))
+        for rank, other in enumerate(best[row])
+        if scores[row, other] >= max(min_score, 1e-12)
+    ]
+
+
+def rows_of(folder):
+    return [tuple(row.values()) for row in pq.read_table(folder).to_pylist()]
 
 
 def made_up_texts(count, seed=0, words=300, longest=15):

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from tfidf_spark.query.index import Index
     from tfidf_spark.vectorizer import TfidfVectorizer
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["Index", "TfidfError", "TfidfVectorizer", "UserError", "build_index"]
 
 # Imported on first use: every Spark worker and every `--help` imports this package.

@@ -1,4 +1,4 @@
-"""transform, keywords and similar, against brute force."""
+"""transform, keywords and `similar --to`, against brute force."""
 
 import random
 from dataclasses import replace
@@ -6,12 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from sklearn.preprocessing import normalize
 
-from tests.support import EXAMPLE, TINY, files_in, made_up_texts, reference, write_parquet
+from tests.support import EXAMPLE, TINY, best_of, cosines, files_in, made_up_texts, reference, rows_of, write_parquet
 from tfidf_spark import Index, build_index
 from tfidf_spark.pipeline.keywords import keywords
-from tfidf_spark.pipeline.similar import similar
 from tfidf_spark.work_sizes import WorkSizes
 
 pytestmark = pytest.mark.usefixtures("executor")
@@ -40,10 +38,6 @@ def built(request, tmp_path_factory):
         groups,
         work_sizes,
     )
-
-
-def rows_of(folder):
-    return [tuple(row.values()) for row in pq.read_table(folder).to_pylist()]
 
 
 def top_terms(index, weights, present, top):
@@ -75,29 +69,8 @@ def test_keywords_of_groups(built, executor, tmp_path):
         assert [row for row in actual if row[0] == group] == expected
 
 
-def neighbors(queries, targets, top, min_score, within):
-    scores = (normalize(queries) @ normalize(targets).T).toarray().round(12)
-    if within:
-        np.fill_diagonal(scores, 0)
-    best = np.argsort(-scores, kind="stable")[:, :top]
-    return [
-        (row, rank + 1, other, pytest.approx(scores[row, other], abs=2e-12))
-        for row in range(len(scores))
-        for rank, other in enumerate(best[row])
-        if scores[row, other] >= max(min_score, 1e-12)
-    ]
-
-
-@pytest.mark.parametrize("min_score", [0.0, 0.8])
-def test_similar_within_an_index(built, executor, tmp_path, min_score):
-    index, groups, work_sizes = built
-    summary = similar(index, tmp_path, None, {}, 4, min_score, executor, work_sizes)
-    expected = neighbors(index.to_scipy(), index.to_scipy(), 4, min_score, True)
-    assert pq.read_table(tmp_path).column_names == ["id", "rank", "neighbor_id", "score", "group", "neighbor_group"]
-    assert rows_of(tmp_path) == [
-        (row // 2, rank, other // 2, score, groups[row], groups[other]) for row, rank, other, score in expected
-    ]
-    assert summary.documents_without_match == len(index) - len({row for row, *_ in expected})
+def neighbors(queries, targets, top):
+    return [(*place, pytest.approx(score, abs=2e-12)) for *place, score in best_of(cosines(queries, targets), top)]
 
 
 def test_similar_to_other_documents(built, cli, tmp_path):
@@ -113,7 +86,7 @@ def test_similar_to_other_documents(built, cli, tmp_path):
         ]
         == 22
     )
-    expected = neighbors(index.transform(texts), index.to_scipy(), 2, 0, False)
+    expected = neighbors(index.transform(texts), index.to_scipy(), 2)
     assert rows_of(tmp_path / "out") == [
         (row, rank, other // 2, score, groups[other]) for row, rank, other, score in expected
     ]

@@ -5,12 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from scipy.sparse.csgraph import connected_components
-from sklearn.preprocessing import normalize
 
-from tests.support import made_up_texts, write_parquet
+from tests.support import best_of, cosines, made_up_texts, rows_of, write_parquet
 from tfidf_spark import build_index
 from tfidf_spark.pipeline.duplicates import duplicates
 from tfidf_spark.pipeline.similar import search, similar
@@ -53,7 +51,7 @@ class Case:
         }
 
     def scores(self, queries, blocks):
-        scores = (normalize(queries) @ normalize(self.index.to_scipy()).T).toarray().round(12)
+        scores = cosines(queries, self.index.to_scipy())
         for name in self.within:
             scores *= np.array(blocks[name], object)[:, None] == np.array(self.blocks[name], object)
         return scores
@@ -62,20 +60,6 @@ class Case:
 @pytest.fixture
 def case(seed, tmp_path, executor):
     return Case(seed, tmp_path, executor)
-
-
-def rows_of(folder):
-    return [tuple(row.values()) for row in pq.read_table(folder).to_pylist()]
-
-
-def best_of(scores, top, min_score):
-    best = np.argsort(-scores, kind="stable")[:, :top]
-    return [
-        (row, rank + 1, other, scores[row, other])
-        for row in range(len(scores))
-        for rank, other in enumerate(best[row])
-        if scores[row, other] >= max(min_score, 1e-12)
-    ]
 
 
 def assert_lists(folder, expected, ours, theirs):
