@@ -98,6 +98,7 @@ def test_nothing_found_is_a_table_without_rows(index, cli, tmp_path):
 
 
 def test_refusals(index, cli, tmp_path):
+    index.search("stores the postings")
     before, out = files_in(tmp_path), ["-o", tmp_path / "out"]
     for (command, *arguments), phrase in [
         (["duplicates", *out, "--within", "colour"], "'land', 'day', 'size'"),
@@ -141,7 +142,8 @@ def test_no_text_in_a_csv_file_can_run_as_a_formula(executor, cli, tmp_path):
         write_parquet(tmp_path / "a.parquet", ["같은 글"] * 13, texts, **kept), tmp_path / "index", keep=list(kept)
     )
     for command, *more in [["keywords", "--by", "=name"], ["similar"], ["search", "=같은"], ["duplicates"]]:
-        assert cli(command, tmp_path / "index", *more, "-o", out := tmp_path / f"{command}.CSV").status == 0
+        out = tmp_path / f"{command}.CSV"
+        assert cli(command, tmp_path / "index", *more, "-o", out).status == 0
         assert out.read_bytes().startswith(b"\xef\xbb\xbf")
         for dialect in ({}, {"delimiter": ";"}, {"delimiter": ";", "quoting": csv.QUOTE_NONE}):
             starts = {cell.strip()[:1] for row in cells(out, **dialect) for cell in row if cell != "-1.5"}

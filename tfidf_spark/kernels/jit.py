@@ -153,8 +153,7 @@ def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: 
     return builder.zext(builder.bitcast(results, ir.IntType(lanes)), _I64)
 
 
-@intrinsic
-def lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> Any:
+def _lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> Any:
     """A bit for each of float32s values[i:i + LANES], set where it reaches its own limit or the common one."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -168,6 +167,9 @@ def lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> 
         return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", ours, lowest), ir.IntType(LANES)), _I64)
 
     return types.uint64(values, limits, types.int64, types.float32), lower
+
+
+lanes_reaching = intrinsic(_lanes_reaching)
 
 
 def _in_all_lanes(builder: Any, vector: Any, value: Any) -> Any:

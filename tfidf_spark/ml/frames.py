@@ -2,7 +2,7 @@
 
 import uuid
 from itertools import pairwise
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -52,7 +52,7 @@ def add_vectors(frame: DataFrame, column: str, output: str, model: Broadcast[Mod
     if hasattr(functions, "arrow_udf") and not frame.sparkSession.version.startswith(("3.", "4.0.")):
         udf: Any = functions.arrow_udf(with_arrow, _HOLDER)
     else:
-        udf = pandas_udf(with_pandas, _HOLDER)
+        udf = cast(Any, pandas_udf)(with_pandas, _HOLDER)  # its stubs lack this form
     # Spark 4.3 fails on vectors if a UDF reads straight from a columnar scan. A copy that is used twice stays between.
     copy = f"tfidf_{uuid.uuid4().hex}"
     vectors = udf(copy, functions.isnull(copy))["vector"]

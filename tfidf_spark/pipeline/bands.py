@@ -47,7 +47,7 @@ class Joiner:
     tile_rows: int
 
     def __call__(self, pair: BandPair) -> Join:
-        queries, targets = (band and Band(**band.read_arrays(self.folder)) for band in pair)
+        queries, targets = (Band(**band.read_arrays(self.folder)) if band else None for band in pair)
         assert queries
         return Join(queries, targets, self.columns, self.min_score, self.tile_rows)
 

@@ -19,6 +19,8 @@ from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import free_name
 
+_Item = tuple[BandPair, list[StoredFile]] | StoredFile  # a pair with its floors, or what a first round found
+
 
 class Written(NamedTuple):
     rows: int
@@ -56,7 +58,7 @@ def write_nearest(
         own = {"scores": floors.scores[: join.queries], "rows": floors.rows[: join.queries]}
         return _FirstRound(workspace.write_arrays(own), files, matches)
 
-    def scatter(item: tuple[BandPair, list[StoredFile]] | StoredFile) -> Iterator[tuple[int, tuple[Array, Lists]]]:
+    def scatter(item: _Item) -> Iterator[tuple[int, tuple[Array, Lists]]]:
         if isinstance(item, StoredFile):
             yield from Found(**item.read_arrays(workspace.folder)).by_range(edges)
             return
@@ -90,7 +92,7 @@ def write_nearest(
         max(math.ceil(matches / most_held), min(job.executor.cores, len(firsts)), len(firsts) // 4, 1)
     )
     pairs = [(pair, [firsts[band].floors for band in pair.bands if band in firsts]) for pair in plan.second_round]
-    items = [*pairs, *(file for first in firsts.values() for file in first.found)]
+    items: list[_Item] = [*pairs, *(file for first in firsts.values() for file in first.found)]
     with job.executor.progress.step("similar"):
         results = job.executor.shuffle(scatter, items, gather, len(edges) - 1) if items else []
     if not any(result.rows for result in results):

@@ -65,7 +65,7 @@ class Search:
             return None
         wanted, last = Filter.of(where, self._columns.schema), self._last_filter
         if wanted != last[0]:
-            self._last_filter = last = wanted, wanted and wanted.flags(self._columns)
+            self._last_filter = last = wanted, wanted.flags(self._columns) if wanted else None
         return last[1]
 
     def _hits(self, queries: Vectors, top: int, allowed: Array | None) -> list[list[Hit]]:

@@ -53,7 +53,7 @@ class Scratch(NamedTuple):
 def _kth_sum(scratch: Scratch, low: int, high: int, bar: np.float32) -> float:
     """The k-th highest sum, if k reach the bar."""
     scores, leaders = scratch.leader_scores, scratch.leaders
-    clear_heap(scores, leaders, bar)
+    clear_heap(scores, leaders, float(bar))
     for block in range(low, high, LANES):
         hits = lanes_reaching(scratch.sums, scratch.unreachable, block, np.float32(scores[0]))
         while hits:
@@ -97,7 +97,7 @@ def _sift(
             theirs = sketches[np.uint64(row * SKETCH_BYTES + bucket)]
             product = np.int32(product + np.int32(sketch[bucket]) * np.int32(theirs))
         candidates[np.uint64(kept)] = row
-        kept += product + 1 >= min(bar, bars[row]) * SKETCH_SCALE**2
+        kept += bool(product + 1 >= min(bar, bars[row]) * SKETCH_SCALE**2)
     return kept
 
 

@@ -84,7 +84,7 @@ def _first_from(rows: Array, start: int, stop: int, row: int) -> int:
 
 @inlined
 def _postings_between(tile: Tile, column: int, low: int, high: int, size: int) -> tuple[Array, Array]:
-    start, stop = np.int64(tile.places[np.uint64(column), 0]), np.int64(tile.places[np.uint64(column), 1])
+    start, stop = tile.places[np.uint64(column), 0], tile.places[np.uint64(column), 1]
     if low > 0:
         start = _first_from(tile.rows, start, stop, low)
     if high < size:

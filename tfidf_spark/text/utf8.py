@@ -29,7 +29,7 @@ def is_valid(texts: pa.Array) -> bool:
     offsets = value_offsets(texts)
     data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
     data.flags.writeable = False  # as some buffers are, so that the kernel is compiled once
-    return data.max(initial=0) < 0x80 or not _has_errors(data, offsets - offsets[0])
+    return int(data.max(initial=0)) < 0x80 or not _has_errors(data, offsets - offsets[0])
 
 
 @inlined
