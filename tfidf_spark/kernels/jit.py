@@ -154,17 +154,20 @@ def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: 
 
 
 def _lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> Any:
-    """A bit for each of float32s values[i:i + LANES], set where it reaches its own limit or the common one."""
+    """A bit for each of float32s values[i:i + LANES], set where it reaches the limit or, if given, its own."""
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(ir.FloatType(), LANES)
-        ours, own_limits = (
-            builder.load(_address(context, builder, kind, array, arguments[2], vector, LANES), align=1)
-            for kind, array in zip(signature.args[:2], arguments[:2], strict=True)
-        )
-        common = _in_all_lanes(builder, vector, arguments[3])
-        lowest = builder.select(builder.fcmp_ordered("<", own_limits, common), own_limits, common)
-        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", ours, lowest), ir.IntType(LANES)), _I64)
+
+        def load(place: int) -> Any:
+            address = _address(context, builder, signature.args[place], arguments[place], arguments[2], vector, LANES)
+            return builder.load(address, align=1)
+
+        lowest = _in_all_lanes(builder, vector, arguments[3])
+        if limits != types.none:
+            own = load(1)
+            lowest = builder.select(builder.fcmp_ordered("<", own, lowest), own, lowest)
+        return builder.zext(builder.bitcast(builder.fcmp_ordered(">=", load(0), lowest), ir.IntType(LANES)), _I64)
 
     return types.uint64(values, limits, types.int64, types.float32), lower
 

@@ -1,8 +1,9 @@
 """A band: some rows of a corpus, made ready for joins. Equal vectors with equal keys are held once.
 
-Under a threshold, only each vector's prefix is needed to find its matches. Take all terms in one order, from rare to
-common, and let the prefix end where the norm of the remaining weights is below the threshold. Two unit vectors whose
-prefixes share no term then cannot reach the threshold (Bayardo et al., 2007; Anastasiu and Karypis, 2014).
+Under a threshold, few of a vector's terms are needed to find its matches. Take all terms in one order, from rare to
+common, and call the norm of a vector's weights from some term on its suffix norm there. Once the product of two
+vectors' suffix norms is below the threshold, their remaining terms cannot reach it. So a match must earn the difference
+in its prefixes: the terms whose suffix norm is still high enough (Anastasiu and Karypis, L2AP, 2014).
 """
 
 import math
@@ -12,11 +13,11 @@ import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.arrays import offsets_of
-from tfidf_spark.kernels.csr import gather_rows
+from tfidf_spark.kernels.csr import gather_rows, slice_rows
 from tfidf_spark.kernels.hashing import mix
 from tfidf_spark.kernels.jit import Array, inlined, kernel
 
-SUFFIX_SHARE = 0.95  # of the threshold. What is left of it must come from the prefixes, which rules out more pairs.
+SUFFIX_SHARE = 0.95  # of the threshold, at which prefixes end. The rest must come from the terms that they share.
 SKETCH_BYTES, SKETCH_SCALE = 64, 254
 _LEVELS = 64
 
@@ -33,6 +34,7 @@ class Band(NamedTuple):
     prefix_indptr: Array
     prefix_columns: Array
     prefix_weights: Array
+    suffix_norms: Array  # float32, at each term of the prefixes
     sketches: Array  # for each vector, the norms of its weights in SKETCH_BYTES buckets of columns, rounded up
     saving: Array  # one number, positive if prefixes make a join quicker
 
@@ -69,18 +71,19 @@ def make_band(vectors: Vectors, keys: Array, rows: Array, rarity: Rarity, thresh
     return Band(*distinct, keys[firsts[:count]], offsets_of(np.bincount(numbers)), members, *prefixes)
 
 
-def _prefixes(vectors: Vectors, rarity: Rarity, threshold: float) -> tuple[Array, Array, Array, Array, Array]:
+def _prefixes(vectors: Vectors, rarity: Rarity, threshold: float) -> tuple[Array, ...]:
     if not (threshold and vectors.documents):
-        return vectors.indptr[:1], vectors.columns[:0], vectors.weights[:0], np.zeros(0, np.uint8), np.array([-np.inf])
+        return *slice_rows(vectors, 0, 0), np.zeros(0, np.float32), np.zeros(0, np.uint8), np.array([-np.inf])
     prefixes = Vectors(np.zeros_like(vectors.indptr), np.empty_like(vectors.columns), np.empty_like(vectors.weights))
     sketches, counts = np.empty(vectors.documents * SKETCH_BYTES, np.uint8), np.zeros((2, _LEVELS))
+    norms = np.empty(len(vectors.columns), np.float32)
     scratch = np.zeros(_LEVELS), np.zeros(SKETCH_BYTES)
-    _cut(vectors, rarity.levels, (SUFFIX_SHARE * threshold) ** 2, prefixes, sketches, counts, *scratch)
+    _cut(vectors, rarity.levels, (SUFFIX_SHARE * threshold) ** 2, prefixes, norms, sketches, counts, *scratch)
     # The cost of one pair, in postings of a full scan, in which common terms come cheap and every pair costs a little.
     shares = np.minimum(2 ** (np.arange(_LEVELS) / 2) / rarity.documents, 1)
-    saving = 0.2 + (counts[0] @ np.minimum(shares, 0.125) - 3 * counts[1] @ shares) / vectors.documents
+    saving = 0.2 + (counts[0] @ np.minimum(shares, 0.125) - 2 * counts[1] @ shares) / vectors.documents
     end = prefixes.indptr[-1]
-    return prefixes.indptr, prefixes.columns[:end], prefixes.weights[:end], sketches, np.array([saving])
+    return prefixes.indptr, prefixes.columns[:end], prefixes.weights[:end], norms[:end], sketches, np.array([saving])
 
 
 @inlined
@@ -119,34 +122,32 @@ def _collapse(
 
 @kernel
 def _cut(
-    vectors: Vectors, levels: Array, suffix_square: float, prefixes: Vectors, sketches: Array, counts: Array,
-    by_level: Array, by_bucket: Array,
+    vectors: Vectors, levels: Array, least_square: float, prefixes: Vectors, norms: Array, sketches: Array,
+    counts: Array, by_level: Array, by_bucket: Array,
 ) -> None:  # fmt: skip
-    """Suffixes grow from the commonest term while their squares sum to less than `suffix_square`.
-
-    counts[0] and counts[1] get the number of entries at each level, in the vectors and in their prefixes.
-    """
+    """counts[0] and counts[1] get the number of entries at each level, in the vectors and in their prefixes."""
     end = 0
     for row in range(len(vectors.indptr) - 1):
         own = slice(vectors.indptr[row], vectors.indptr[row + 1])
-        columns, weights, level = vectors.columns[own], vectors.weights[own], 0
+        columns, weights, suffix = vectors.columns[own], vectors.weights[own], 0.0
         for i in range(len(columns)):
             column = np.uint64(columns[i])
             by_level[levels[column]] += weights[i] ** 2
             by_bucket[np.uint32(column * 0x9E3779B1) >> 26] += weights[i] ** 2
-            level = max(level, levels[column])
-        room = suffix_square
-        while level > 0 and by_level[level] < room:
-            room -= by_level[level]
-            level -= 1
+        for level in range(_LEVELS - 1, -1, -1):  # from now on, the squares of all later terms
+            by_level[level], suffix = suffix, suffix + by_level[level]
         for i in range(len(columns) - 1, -1, -1):
-            own_level = levels[np.uint64(columns[i])]
-            room -= weights[i] ** 2 if own_level == level else 0.0
-            is_taken = (own_level < level) | ((own_level == level) & (room <= 0))
-            prefixes.columns[end], prefixes.weights[end] = columns[i], weights[i]
+            level = levels[np.uint64(columns[i])]
+            by_level[level] += weights[i] ** 2
+            is_taken = by_level[level] >= least_square
+            prefixes.columns[end], prefixes.weights[end], norms[end] = (
+                columns[i],
+                weights[i],
+                math.sqrt(by_level[level]),
+            )
             end += is_taken
-            counts[0, own_level] += 1
-            counts[1, own_level] += is_taken
+            counts[0, level] += 1
+            counts[1, level] += is_taken
         prefixes.indptr[row + 1] = end
         sketch = sketches[row * SKETCH_BYTES :]
         for bucket in range(SKETCH_BYTES):

@@ -83,7 +83,7 @@ class Join:
         """The caller may raise the floors between two batches. A batch's memory is used again."""
         queries, targets, rows = self._queries, self._targets, self._tile_rows
         lows, highs = (np.searchsorted(targets.keys, queries.keys, side) for side in ("left", "right"))
-        maker, scratch = TileMaker(self._columns, not self._by_prefix), Scratch.of(rows, self._columns, k)
+        maker, scratch = TileMaker(self._columns, self._by_prefix), Scratch.of(rows, self._columns, k)
         found = Pairs(*(np.empty(_PAIRS_AT_ONCE + 2 * rows, kind) for kind in (np.int64, np.int64, np.float64)))
         scanned, threshold = queries.scanned(self._by_prefix), self._min_score if self._by_prefix else 0.0
         for start in range(0, targets.size, rows):
@@ -91,7 +91,7 @@ class Join:
             first, last = int(np.searchsorted(highs, start, "right")), int(np.searchsorted(lows, stop))
             if first >= last:
                 continue
-            tile = maker.tile(targets.scanned(self._by_prefix), start, stop)
+            tile = maker.tile(targets, start, stop)
             passes = [(first, last, both_ways)]
             if both_ways and not self._first_target:
                 # A tile first meets itself one way, where each row scores just its k best. That sets the floors.
@@ -104,7 +104,5 @@ class Join:
                 for query, end in np.add(cut_rows(scanned.indptr[low : high + 1], _ENTRIES_AT_ONCE), low).tolist():
                     while query < end:
                         task_reached((start + (stop - start) * (query - low) / (high - low)) / targets.size)
-                        query, count = find_pairs(
-                            queries, scanned, targets, tile, work, floors, scratch, query, end, found
-                        )
+                        query, count = find_pairs(queries, targets, tile, work, floors, scratch, query, end, found)
                         yield Pairs(*(array[:count] for array in found))

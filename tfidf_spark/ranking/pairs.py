@@ -8,13 +8,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.jit import LANES, Array, inlined, kernel, lanes_reaching, prefetch, trailing_zeros
 from tfidf_spark.ranking.bands import SKETCH_BYTES, SKETCH_SCALE, SUFFIX_SHARE, Band
 from tfidf_spark.ranking.components import find_root, unite
 from tfidf_spark.ranking.neighbors import ANY_ROW, Floors, Pairs
 from tfidf_spark.ranking.scores import exact_score, slack_for
-from tfidf_spark.ranking.tiles import Tile, add_all, add_sparse
+from tfidf_spark.ranking.tiles import Tile, add_all, add_prefixes
 from tfidf_spark.ranking.top_k import clear_heap, is_worse, offer
 
 
@@ -55,7 +54,7 @@ def _kth_sum(scratch: Scratch, low: int, high: int, bar: np.float32) -> float:
     scores, leaders = scratch.leader_scores, scratch.leaders
     clear_heap(scores, leaders, float(bar))
     for block in range(low, high, LANES):
-        hits = lanes_reaching(scratch.sums, scratch.unreachable, block, np.float32(scores[0]))
+        hits = lanes_reaching(scratch.sums, None, block, np.float32(scores[0]))
         while hits:
             offer(scores, leaders, scratch.sums[block + trailing_zeros(hits)], 0)
             hits &= hits - np.uint64(1)
@@ -83,13 +82,11 @@ def _sift(
     scratch: Scratch, touched: int, least_sum: float, sketch: Array, sketches: Array, bars: Array, bar: float
 ) -> int:
     """Of the rows that prefixes touched, keep those that their sum and then their sketch allow. Clears the sums."""
-    candidates, count = scratch.candidates, 0
+    candidates, count, kept = scratch.candidates, 0, 0
     for i in range(touched):
-        row = candidates[np.uint64(i)]
-        candidates[np.uint64(count)] = row
+        row = candidates[np.uint64(count)] = candidates[np.uint64(i)]
         count += scratch.sums[row] >= least_sum
         scratch.sums[row] = 0
-    kept = 0
     for i in range(count):
         prefetch(sketches, candidates[np.uint64(min(i + 8, count - 1))] * SKETCH_BYTES)
         row, product = candidates[np.uint64(i)], np.int32(0)
@@ -142,7 +139,7 @@ def _score(
 
 @kernel
 def find_pairs(
-    queries: Band, scanned: Vectors, targets: Band, tile: Tile, work: Pass, floors: Floors, scratch: Scratch,
+    queries: Band, targets: Band, tile: Tile, work: Pass, floors: Floors, scratch: Scratch,
     start: int, stop: int, found: Pairs,
 ) -> tuple[int, int]:  # fmt: skip
     """Stops early when `found` may not hold another query's pairs. Returns the next query and the number of pairs."""
@@ -157,15 +154,16 @@ def find_pairs(
             continue
         slack, bar = slack_for(queries.indptr[query + 1] - queries.indptr[query]), floors.bars[query]
         if work.prefix_threshold:
-            touched = add_sparse(tile, size, scanned, query, slack, low, high, scratch.sums, scratch.candidates)
-            least_sum = (1 - SUFFIX_SHARE) * work.prefix_threshold - 1e-9
+            cut = SUFFIX_SHARE * work.prefix_threshold
+            touched = add_prefixes(tile, size, queries, query, cut, low, high, scratch.sums, scratch.candidates)
+            least_sum = (work.prefix_threshold - cut) / slack - 1e-9
             sketch, sketches = (
                 queries.sketches[query * SKETCH_BYTES :],
                 targets.sketches[work.tile_start * SKETCH_BYTES :],
             )
             chosen = _sift(scratch, touched, least_sum, sketch, sketches, bars, bar)
         else:
-            add_all(tile, size, scanned, query, slack, low, high, scratch.sums)
+            add_all(tile, size, queries, query, slack, low, high, scratch.sums)
             if len(scratch.leaders) and floors.rows[query] == ANY_ROW:  # it has no k rows yet
                 bar = max(bar, np.float32(_kth_sum(scratch, low, high, bar) / slack**3 - 2e-12))
             chosen = _collect(scratch, bars, low, high, bar)

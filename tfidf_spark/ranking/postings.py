@@ -13,7 +13,7 @@ import numpy as np
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.kernels.arrays import offsets_of
 from tfidf_spark.kernels.jit import LANES, Array, inlined, kernel, lanes_reaching, prefetch, trailing_zeros
-from tfidf_spark.ranking.scores import accumulate, exact_score, slack_for
+from tfidf_spark.ranking.scores import exact_score, slack_for
 from tfidf_spark.ranking.top_k import SCORE_SCALE, Ranking, clear_heap, list_places, offer, sort_heap
 
 _COMMON = 32  # a term that more than one document in so many has
@@ -73,7 +73,6 @@ class Searcher:
             self._sums,
             np.empty(documents + 1, np.uint32),
             np.zeros(_BLOCK + LANES, np.float32),
-            np.full(_BLOCK + LANES, np.inf, np.float32),
         )
 
     def search(self, queries: Vectors, k: int, allowed: Array | None = None) -> Ranking:
@@ -110,6 +109,18 @@ def _score(postings: Postings, query: _Query, document: int) -> None:
 
 
 @inlined
+def _accumulate(documents: Array, impacts: Array, weight: np.float32, sums: Array, touched: Array, count: int) -> int:
+    """Add one term's postings. touched[:count] are the documents whose sum was zero; returns the new count."""
+    for i in range(len(documents)):
+        document = documents[i]
+        before = sums[document]
+        touched[np.uint64(count)] = document
+        count += before == 0
+        sums[document] = before + max(weight * impacts[i], np.float32(1e-30))  # never zero, which means untouched
+    return count
+
+
+@inlined
 def _add_postings(postings: Postings, terms: Array, dense_query: Array, sums: Array, touched: Array) -> int:
     """Short postings first, so that the first documents touched are the likeliest to win. Returns their count."""
     count, shortest, longest = 0, 0, 64
@@ -118,7 +129,7 @@ def _add_postings(postings: Postings, terms: Array, dense_query: Array, sums: Ar
             start, stop = postings.starts[term], postings.starts[term + 1]
             if shortest < stop - start <= longest:
                 documents, impacts = postings.documents[start:stop], postings.impacts[start:stop]
-                count = accumulate(documents, impacts, np.float32(dense_query[term]), sums, touched, count)
+                count = _accumulate(documents, impacts, np.float32(dense_query[term]), sums, touched, count)
         shortest, longest = longest, 4 * longest
     return count
 
@@ -159,7 +170,7 @@ def _score_touched(postings: Postings, query: _Query, sums: Array, touched: Arra
 
 
 @inlined
-def _score_others(postings: Postings, query: _Query, sums: Array, block: Array, unreachable: Array) -> None:
+def _score_others(postings: Postings, query: _Query, sums: Array, block: Array) -> None:
     """By their common terms alone. A document to pass over has the sum _DONE."""
     for start in range(0, len(sums), _BLOCK):
         own = sums[start : start + _BLOCK]
@@ -173,7 +184,7 @@ def _score_others(postings: Postings, query: _Query, sums: Array, block: Array, 
                 block[i] += step * np.float32(bounds[i])
         bar = np.float32(_bar(query))
         for first in range(0, len(own), LANES):
-            hits = lanes_reaching(block, unreachable, first, bar)
+            hits = lanes_reaching(block, None, first, bar)
             while hits:
                 _score(postings, query, start + first + trailing_zeros(hits))
                 hits, bar = hits & (hits - np.uint64(1)), np.float32(_bar(query))
@@ -184,8 +195,7 @@ def _search(
     query_indptr: Array, query_columns: Array, query_weights: Array,
     indptr: Array, columns: Array, weights: Array, starts: Array, documents: Array, impacts: Array,
     max_weight: Array, common: Array, bounds: Array,
-    dense_query: Array, sums: Array, touched: Array, block: Array, unreachable: Array,
-    k: int, floats: Array, ints: Array,
+    dense_query: Array, sums: Array, touched: Array, block: Array, k: int, floats: Array, ints: Array,
     out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
 ) -> int:  # fmt: skip
     """Between queries, `dense_query` is all zeros, and so is `sums` except where a document is not allowed.
@@ -212,7 +222,7 @@ def _search(
         if common_reach >= _bar(query):
             for document in own:
                 sums[document] = _DONE
-            _score_others(postings, query, sums, block, unreachable)
+            _score_others(postings, query, sums, block)
             for document in own:
                 sums[document] = 0
 

@@ -1,4 +1,4 @@
-"""The steps of a dot product that searches and joins share: a rough one in float32, and the exact one."""
+"""What searches and joins share: the exact score, and how far a float32 sum may be from it."""
 
 import numpy as np
 
@@ -10,18 +10,6 @@ from tfidf_spark.ranking.top_k import rounded
 def slack_for(terms: int) -> float:
     """A float32 sum of so many products is within this factor of the exact one."""
     return 1 + (terms + 8) * 2.0**-23
-
-
-@inlined
-def accumulate(documents: Array, impacts: Array, weight: np.float32, sums: Array, touched: Array, count: int) -> int:
-    """Add one term's postings. touched[:count] are the documents whose sum was zero; returns the new count."""
-    for i in range(len(documents)):
-        document = documents[i]
-        before = sums[document]
-        touched[np.uint64(count)] = document
-        count += before == 0
-        sums[document] = before + max(weight * impacts[i], np.float32(1e-30))  # never zero, which means untouched
-    return count
 
 
 @inlined
