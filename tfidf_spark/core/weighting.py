@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.kernels.jit import LANES, Array, ahead, bit_length, count_bits, inlined, kernel, lanes_below, prefetch
+from tfidf_spark.kernels.jit import LANES, Array, ahead, bit_length, inlined, kernel, prefetch, rank_lanes
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.counting import Counts
 
@@ -98,17 +98,14 @@ def _longest_row(indptr: Array) -> int:
 
 
 @inlined
-def _rank_sort(keys: Array, values: Array, start: int, stop: int, sorted_keys: Array, sorted_values: Array) -> None:
+def _rank_sort(
+    keys: Array, values: Array, start: int, stop: int, ranks: Array, sorted_keys: Array, sorted_values: Array
+) -> None:
     """Keys are distinct, so each belongs at the count of smaller ones. That takes no branch on the data."""
-    last = start + (stop - start - 1) // LANES * LANES
-    last_lanes = np.uint64((1 << (stop - last)) - 1)
+    for block in range(start, stop, LANES):
+        rank_lanes(keys, ranks, block, start, stop)
     for i in range(start, stop):
-        key = keys[np.uint64(i)]
-        rank = count_bits(lanes_below(keys, last, key) & last_lanes)
-        block = start
-        while block < last:
-            rank += count_bits(lanes_below(keys, block, key))
-            block += LANES
+        key, rank = keys[np.uint64(i)], ranks[np.uint64(i)]
         sorted_keys[np.uint64(rank)], sorted_values[np.uint64(rank)] = key, values[np.uint64(i)]
 
 
@@ -195,21 +192,19 @@ def _weigh(
     tf: int, norm: int, k1: float, b: float, average_length: float,
     scratch: Array, digit_starts: Array, out_indptr: Array, out_columns: Array, out_weights: Array,
 ) -> tuple[int, bool]:  # fmt: skip
-    keys, values, sorted_counts, kept_before = scratch[0], scratch[1], scratch[2], scratch[3]
+    keys, values, sorted_counts, spare = scratch[0], scratch[1], scratch[2], scratch[3]
     first, finite, key_bits = 0, True, bit_length(len(idf))
     out_indptr[0] = 0
     while first < len(indptr) - 1:
         last = first + 1
         while last < len(indptr) - 1 and indptr[last] - indptr[first] < _BATCH:
             last += 1
-        _to_columns(
-            indptr[first : last + 1], terms, counts, mapping, idf, keys, values, kept_before, out_indptr[first:]
-        )
+        _to_columns(indptr[first : last + 1], terms, counts, mapping, idf, keys, values, spare, out_indptr[first:])
         for row in range(first, last):
             start, stop = out_indptr[row] - out_indptr[first], out_indptr[row + 1] - out_indptr[first]
             columns, weights = out_columns[out_indptr[row] :], out_weights[out_indptr[row] :]
             if stop - start <= _SHORT_ROW:
-                _rank_sort(keys, values, start, stop, columns, sorted_counts)
+                _rank_sort(keys, values, start, stop, spare, columns, sorted_counts)
             else:
                 _radix_sort(keys[start:stop], values[start:stop], key_bits, digit_starts, columns, sorted_counts)
             finite &= _weigh_row(columns, sorted_counts[: stop - start], idf, tf, norm, k1, b, average_length, weights)

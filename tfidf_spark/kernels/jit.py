@@ -131,26 +131,30 @@ def prefetch(builder: Any, pointer: Any) -> None:
 @_operation(types.uint64)
 def bytes_above(builder: Any, pointer: Any, limit: Any) -> Any:
     """bytes_above(bytes, i, limit): a bit for each of bytes[i:i + 64], set where it is more than the limit."""
-    return _compare_lanes(builder, pointer, _I8, 64, ">", limit)
+    vector = ir.VectorType(_I8, 64)
+    limits = _in_all_lanes(builder, vector, builder.trunc(limit, _I8))
+    return builder.bitcast(builder.icmp_unsigned(">", builder.load(pointer(vector, 64), align=1), limits), _I64)
 
 
-@_operation(types.uint64)
-def lanes_below(builder: Any, pointer: Any, limit: Any) -> Any:
-    """lanes_below(int32s, i, limit): a bit for each of int32s[i:i + LANES], set where it is less than the limit."""
-    return _compare_lanes(builder, pointer, _I32, LANES, "<", limit)
+def _rank_lanes(_: Any, keys: Any, ranks: Any, index: Any, start: Any, stop: Any) -> Any:
+    """Set int32s ranks[i:i + LANES] to how many of int32s keys[start:stop] are lower than each of keys[i:i + LANES]."""
 
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(_I32, LANES)
+        in_keys, in_ranks = (partial(_address, context, builder, signature.args[at], arguments[at]) for at in (0, 1))
+        own, counts = (
+            builder.load(in_keys(arguments[2], vector, LANES), align=1),
+            cgutils.alloca_once_value(builder, vector(None)),
+        )
+        with cgutils.for_range_slice(builder, arguments[3], arguments[4], _I64(1)) as (other, _):
+            others = _in_all_lanes(builder, vector, builder.load(in_keys(other, _I32, 1)))
+            builder.store(
+                builder.sub(builder.load(counts), builder.sext(builder.icmp_signed("<", others, own), vector)), counts
+            )
+        builder.store(builder.load(counts), in_ranks(arguments[2], vector, LANES), align=1)
+        return context.get_dummy_value()
 
-@_operation(types.uint64)
-def words_below(builder: Any, pointer: Any, limit: Any) -> Any:
-    """words_below(uint64s, i, limit): likewise for uint64s[i:i + 8]."""
-    return _compare_lanes(builder, pointer, _I64, 8, "<", limit)
-
-
-def _compare_lanes(builder: Any, pointer: Any, item: Any, lanes: int, operator: str, limit: Any) -> Any:
-    vector = ir.VectorType(item, lanes)
-    limits = _in_all_lanes(builder, vector, builder.trunc(limit, item))
-    results = builder.icmp_unsigned(operator, builder.load(pointer(vector, lanes), align=1), limits)
-    return builder.zext(builder.bitcast(results, ir.IntType(lanes)), _I64)
+    return types.void(keys, ranks, types.int64, types.int64, types.int64), lower
 
 
 def _lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) -> Any:
@@ -172,7 +176,7 @@ def _lanes_reaching(_: Any, values: Any, limits: Any, index: Any, limit: Any) ->
     return types.uint64(values, limits, types.int64, types.float32), lower
 
 
-lanes_reaching = intrinsic(_lanes_reaching)
+rank_lanes, lanes_reaching = intrinsic(_rank_lanes), intrinsic(_lanes_reaching)
 
 
 def _in_all_lanes(builder: Any, vector: Any, value: Any) -> Any:

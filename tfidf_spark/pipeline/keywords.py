@@ -17,7 +17,9 @@ from tfidf_spark.query.index import Index
 from tfidf_spark.ranking.group_sums import Groups, GroupSummer
 from tfidf_spark.ranking.keywords import SortedTerms, distinctive
 from tfidf_spark.ranking.top_k import Ranking, heaviest
+from tfidf_spark.store import layout
 from tfidf_spark.store.csv_output import claim_table
+from tfidf_spark.store.files import StoredFile, open_parquet_writer
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.schemas import conform, plain_field
@@ -25,8 +27,8 @@ from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.work_sizes import WorkSizes
 
-# Weights hardly compress, and no file's range of terms or weights would let a reader skip it.
-_QUICK_TO_WRITE = {"compression": dict.fromkeys(["id", "rank", "term"], "snappy"), "write_statistics": ["id"]}
+# Terms and weights hardly compress, and no file's range of terms or weights would let a reader skip it.
+_QUICK_TO_WRITE = {"compression": dict.fromkeys(["id", "rank"], "snappy"), "write_statistics": ["id"]}
 
 
 @dataclass(frozen=True)
@@ -66,12 +68,17 @@ def _of_documents(job: Job, index: Index, top: int, terms: Broadcast[SortedTerms
 
     def task(item: tuple[int, Segment]) -> int:
         number, segment = item
-        tables = [
-            _table("id", ids, heaviest(vectors, top, terms.value.place_of_column), terms.value)
-            for vectors, ids in _labelled_vectors(segment, folder, field)
-        ]
-        workspace.write_parquet(output.part(number), pa.concat_tables(tables), **_QUICK_TO_WRITE)
-        return sum(map(len, tables))
+        rows = 0
+        with (
+            workspace.writing(output.part(number)) as file,
+            open_parquet_writer(file.path, _schema(field), **_QUICK_TO_WRITE) as writer,
+        ):
+            for vectors, ids in _labelled_vectors(segment, folder, field):
+                ranking = heaviest(vectors, top, terms.value.place_of_column)
+                writer.write_table(_table(field, ids, ranking, terms.value))
+                file.checksum_so_far()
+                rows += len(ranking.rows)
+        return rows
 
     return job.map_writing(task, list(enumerate(index.stored.segments)))
 
@@ -83,33 +90,31 @@ def _of_groups(job: Job, index: Index, top: int, by: str, terms: Broadcast[Sorte
     shards = math.ceil(entries / sizes.segment_entries) or 1
     tasks = in_groups(index.stored.segments, lambda segment: segment.entries + 1, entries / executor.cores)
 
-    def total(segments: list[Segment]) -> Groups | None:
-        summer = GroupSummer(columns)
-        blocks = (Groups.of(vectors) for segment in segments for vectors in read_vectors(segment, folder))
-        return summer.merged_stream((summer.merged([block]) for block in blocks), sizes.block_entries)
-
     def scatter(segments: list[Segment]) -> Iterator[tuple[int, Groups]]:
-        summer = GroupSummer(columns)
+        """One more shard gets the sums of all documents."""
+        summer, totals = GroupSummer(columns), list[Groups]()
         for segment in segments:
-            # A block shrinks while it is still in the cache, so a segment's vectors are never held whole.
             blocks = [summer.merged([Groups.of(*block)]) for block in _labelled_vectors(segment, folder, field)]
-            yield from summer.merged_by_shard(blocks, shards)
+            parts = list(summer.merged_by_shard(blocks, shards))
+            totals = [summer.merged([*totals, *(groups.without_labels() for _, groups in parts)])]
+            yield from parts
+        yield shards, totals[0]
 
-    totals = [part for part in executor.map(total, tasks) if part is not None]
-    with executor.broadcast(GroupSummer(columns).merged(totals)) as corpus:
+    def gather(shard: int, parts: Iterable[Groups]) -> tuple[int, StoredFile | None]:
+        workspace.require_visible()
+        groups = GroupSummer(columns).merged_stream(parts, sizes.segment_entries)  # an even shard is merged just once
+        return shard, workspace.write_arrow(layout.new_scratch_file(), groups.to_table()) if groups else None
 
-        def gather(shard: int, parts: Iterable[Groups]) -> int:
-            workspace.require_visible()
-            groups = GroupSummer(columns).merged_stream(
-                parts, sizes.segment_entries
-            )  # an even shard is merged just once
-            if groups is None:
-                return 0
-            ranking = distinctive(groups, corpus.value, top, terms.value)
-            workspace.write_parquet(output.part(shard), _table(by, groups.labels, ranking, terms.value))
-            return len(ranking.rows)
+    stored = {shard: file for shard, file in executor.shuffle(scatter, tasks, gather, shards + 1) if file}
+    corpus = stored.pop(shards)
 
-        return executor.shuffle(scatter, tasks, gather, shards)
+    def rank(item: tuple[int, StoredFile]) -> int:
+        groups, whole = (Groups.from_table(file.read_arrow(workspace.folder)) for file in (item[1], corpus))
+        ranking = distinctive(groups, whole, top, terms.value)
+        workspace.write_parquet(output.part(item[0]), _table(field, groups.labels, ranking, terms.value))
+        return len(ranking.rows)
+
+    return job.map_writing(rank, list(stored.items()))
 
 
 def _labelled_vectors(segment: Segment, folder: Folder, field: pa.Field) -> Iterator[tuple[Vectors, pa.Array]]:
@@ -120,7 +125,10 @@ def _labelled_vectors(segment: Segment, folder: Folder, field: pa.Field) -> Iter
         row += vectors.documents
 
 
-def _table(name: str, owners: pa.Array, ranking: Ranking, terms: SortedTerms) -> pa.Table:
+def _schema(owner: pa.Field) -> pa.Schema:
+    return pa.schema([owner, ("rank", pa.int32()), ("term", pa.large_string()), ("weight", pa.float64())])
+
+
+def _table(owner: pa.Field, owners: pa.Array, ranking: Ranking, terms: SortedTerms) -> pa.Table:
     rows, ranks, _, weights = map(arrow_column, ranking)
-    columns = [owners.take(rows), ranks, terms.at(ranking.numbers), weights]
-    return pa.Table.from_arrays(columns, [name, "rank", "term", "weight"])
+    return pa.Table.from_arrays([owners.take(rows), ranks, terms.at(ranking.numbers), weights], schema=_schema(owner))

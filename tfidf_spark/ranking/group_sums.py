@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.kernels.arrays import arrow_column, grown, offsets_of
+from tfidf_spark.kernels.arrays import arrow_column, grown, numpy_column, offsets_of, single_chunk
 from tfidf_spark.kernels.csr import stack
 from tfidf_spark.kernels.hashing import digests
 from tfidf_spark.kernels.jit import Array, ahead, kernel, prefetch
@@ -42,12 +42,31 @@ class Groups(NamedTuple):
     sums: Sums
 
     @classmethod
-    def of(cls, vectors: Vectors, labels: pa.Array | None = None) -> "Groups":
-        """A group for each document. Without labels, all have the same."""
-        labels = arrow_column(np.zeros(vectors.documents, np.int8)) if labels is None else labels
+    def of(cls, vectors: Vectors, labels: pa.Array) -> "Groups":
+        """A group for each document."""
         pairs = np.empty((len(vectors.weights), 2), np.int64)
         _to_pairs(vectors.weights, pairs)
         return cls(labels, np.ones(vectors.documents, np.int64), Sums(vectors.indptr, vectors.columns, pairs))
+
+    @classmethod
+    def from_table(cls, table: pa.Table) -> "Groups":
+        labels, documents, columns, pairs = map(single_chunk, table.columns)
+        sums = Sums(*map(numpy_column, (columns.offsets, columns.values)), numpy_column(pairs.values).reshape(-1, 2))
+        return cls(labels, numpy_column(documents), sums)
+
+    def to_table(self) -> pa.Table:
+        indptr, columns, pairs = self.sums
+        lists = [
+            pa.LargeListArray.from_arrays(*map(arrow_column, each))
+            for each in [(indptr, columns), (2 * indptr, pairs.ravel())]
+        ]
+        return pa.Table.from_arrays(
+            [self.labels, arrow_column(self.documents), *lists], ["label", "documents", "columns", "pairs"]
+        )
+
+    def without_labels(self) -> "Groups":
+        """So that they merge into one."""
+        return self._replace(labels=arrow_column(np.zeros(len(self.documents), np.int8)))
 
     @property
     def cells(self) -> int:

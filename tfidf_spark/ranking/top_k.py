@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tfidf_spark.core.weighting import Vectors
-from tfidf_spark.kernels.jit import Array, count_bits, inlined, kernel, words_below
+from tfidf_spark.kernels.jit import LANES, Array, inlined, kernel, rank_lanes
 
 SCORE_SCALE = 1e12
-_SHORT_ROW = 160  # up to here, comparing all pairs beats a heap
+_SHORT_ROW = 256  # up to here, comparing all pairs beats a heap
 
 
 class Ranking(NamedTuple):
@@ -100,33 +100,36 @@ def heaviest(vectors: Vectors, k: int, tie_order: Array) -> Ranking:
     """The k largest weights of each row. The numbers are the `tie_order` of their columns."""
     lengths = np.diff(vectors.indptr)
     k = min(k, int(lengths.max(initial=0)))
-    ranking, size = Ranking.empty(int(np.minimum(lengths, k).sum())), max(k, _SHORT_ROW) + 8
-    scratch = np.empty(size, np.uint64), np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
+    ranking, size = Ranking.empty(int(np.minimum(lengths, k).sum())), max(k, _SHORT_ROW) + LANES
+    scratch = np.empty((3, size), np.int32), np.empty(size), np.empty(size, np.int64)
     _heaviest(*vectors, vectors.weights.view(np.int64), k, tie_order, *scratch, *ranking)
     return ranking
 
 
 @inlined
 def _order_short_row(
-    columns: Array, weights: Array, bits: Array, tie_order: Array,
-    keys: Array, ties: Array, scores: Array, numbers: Array,
-) -> None:  # fmt: skip
-    """An entry belongs at the count of heavier ones, after the earlier ones of its weight."""
-    length = len(columns)
+    columns: Array, weights: Array, bits: Array, k: int, tie_order: Array, scratch: Array, scores: Array, numbers: Array
+) -> None:
+    """At least the first k. An entry belongs at the count of clearly heavier ones, among its near equals."""
+    keys, chosen, taken, length, count = scratch[0], scratch[1], scratch[2], len(columns), 0
+    for i in range(length):  # the upper half of its bits, such that heavier is lower
+        keys[i], taken[i] = ~np.int32((bits[i] ^ (bits[i] >> 63 & 2**63 - 1)) >> 32), 0
+    for block in range(0, length, LANES):
+        rank_lanes(keys, chosen, block, 0, length)
     for i in range(length):
-        keys[i], ties[i] = np.uint64(bits[i]) ^ np.uint64(~bits[i] >> 63) >> np.uint64(1), 0  # the heavier, the lower
-    for lane in range(8):
-        keys[length + lane] = np.uint64(2**64 - 1)
-    for i in range(length):
-        heavier = block = 0
-        while block < length:
-            heavier += count_bits(words_below(keys, block, np.int64(keys[i])))
-            block += 8
-        place, number = heavier + ties[heavier], tie_order[np.uint64(columns[i])]
-        ties[heavier] += 1
-        while (place > heavier) & (numbers[max(place - 1, 0)] > number):  # only if columns are not in tie order
-            scores[place], numbers[place] = scores[place - 1], numbers[place - 1]
-            place -= 1
+        heavier = chosen[i]
+        chosen[np.uint64(count)] = heavier << 16 | i
+        count += heavier < k
+    for entry in chosen[:count]:
+        heavier, i = entry >> 16, entry & 0xFFFF
+        place, number = heavier + taken[heavier], tie_order[np.uint64(columns[i])]
+        taken[heavier] += 1
+        before = np.uint64(max(place - 1, 0))
+        while (place > heavier) & (
+            (scores[before] < weights[i]) | ((scores[before] == weights[i]) & (numbers[before] > number))
+        ):
+            scores[place], numbers[place], place = scores[before], numbers[before], place - 1
+            before = np.uint64(max(place - 1, 0))
         scores[place], numbers[place] = weights[i], number
 
 
@@ -143,14 +146,14 @@ def _order_best(columns: Array, weights: Array, tie_order: Array, scores: Array,
 @kernel
 def _heaviest(
     indptr: Array, columns: Array, weights: Array, bits: Array, k: int, tie_order: Array,
-    keys: Array, ties: Array, scores: Array, numbers: Array,
+    scratch: Array, scores: Array, numbers: Array,
     out_rows: Array, out_ranks: Array, out_numbers: Array, out_scores: Array,
 ) -> None:  # fmt: skip
     end = 0
     for row in range(len(indptr) - 1):
         own, count = slice(indptr[row], indptr[row + 1]), min(k, indptr[row + 1] - indptr[row])
         if indptr[row + 1] - indptr[row] <= _SHORT_ROW:
-            _order_short_row(columns[own], weights[own], bits[own], tie_order, keys, ties, scores, numbers)
+            _order_short_row(columns[own], weights[own], bits[own], k, tie_order, scratch, scores, numbers)
         else:
             _order_best(columns[own], weights[own], tie_order, scores[:count], numbers[:count])
         end = list_places(row, scores, numbers, count, end, out_rows, out_ranks, out_numbers, out_scores)
