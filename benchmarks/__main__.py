@@ -4,14 +4,15 @@ import argparse
 import tempfile
 from pathlib import Path
 
-from benchmarks import builds, changing, drop_in, matching, uses
+from benchmarks import builds, changing, drop_in, matching, shuffle, uses
 from benchmarks.bench import Bench
 from benchmarks.corpus import generate
 from benchmarks.headline import PEERS, headline
 from benchmarks.measure import print_header
 
 cases = {
-    case.__name__: case for case in [drop_in.vectorizer, *uses.CASES, *matching.CASES, *builds.CASES, *changing.CASES]
+    case.__name__: case
+    for case in [drop_in.vectorizer, *uses.CASES, *matching.CASES, *builds.CASES, *changing.CASES, shuffle.shuffle]
 }
 parser = argparse.ArgumentParser(description="Time tfidf-spark beside its peers, and print a Markdown table.")
 parser.add_argument("cases", nargs="*", help=f"headline (the default), all, or some of: {' '.join(cases)}")

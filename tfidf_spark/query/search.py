@@ -1,6 +1,6 @@
 """Search one version under one scoring."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from itertools import chain, pairwise
 from queue import Empty, SimpleQueue
 from typing import Any
@@ -11,9 +11,10 @@ import pyarrow as pa
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
-from tfidf_spark.kernels.arrays import arrow_column
+from tfidf_spark.kernels.arrays import arrow_column, numpy_column
 from tfidf_spark.kernels.csr import slice_rows
 from tfidf_spark.kernels.jit import Array, kernel
+from tfidf_spark.kernels.spans import padded_buffers
 from tfidf_spark.kernels.threads import on_threads
 from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.stored_postings import postings_of
@@ -48,6 +49,9 @@ class Search:
         self._columns = columns.combine_chunks()  # or each `take` would do so
         kept = columns.column_names[1:]
         self._names = [free_name(name, ("score", "terms"), kept) if name.islower() else name for name in kept]
+        # For the few values of one query, each call of Arrow costs more than its work.
+        self._term_buffers = [array.data for array in padded_buffers(model.vocabulary.terms)]
+        self._takers = [_taker(column) for column in self._columns.columns]
         self._idle = SimpleQueue[Searcher]()
         self._last_filter: tuple[Filter | None, Array | None] = (None, None)
 
@@ -75,9 +79,8 @@ class Search:
             searcher = Searcher(self._postings)
         ranking = searcher.search(queries, top, allowed)
         self._idle.put(searcher)
-        numbers = arrow_column(ranking.numbers)
-        ids, *kept = [column.take(numbers).to_pylist() for column in self._columns.columns]
-        rows = zip(ids, ranking.scores.tolist(), self._matching_terms(queries, ranking), strict=True)
+        ids, *kept = [take(ranking.numbers) for take in self._takers]
+        rows = zip(ids, ranking.scores.tolist(), self._matching_terms(queries, ranking, top), strict=True)
         hits = [{"id": id, "score": score, "terms": terms} for id, score, terms in rows]
         for name, values in zip(self._names, kept, strict=True):
             for hit, value in zip(hits, values, strict=True):
@@ -87,16 +90,24 @@ class Search:
         edges = np.searchsorted(ranking.rows, np.arange(queries.documents + 1)).tolist()
         return [hits[start:stop] for start, stop in pairwise(edges)]
 
-    def _matching_terms(self, queries: Vectors, ranking: Ranking) -> list[list[str]]:
+    def _matching_terms(self, queries: Vectors, ranking: Ranking, top: int) -> list[list[str]]:
         if self._model.settings.hash_features:
             return [[] for _ in ranking.rows]
         (indptr, columns, _), postings, pairs = queries, self._postings, (ranking.rows, ranking.numbers)
-        most = int(ranking.ranks.max(initial=0)) * len(columns)
-        shared, ends = np.empty(most, np.int64), np.zeros(len(ranking.rows) + 1, np.int64)
+        shared, ends = np.empty(top * len(columns), np.int64), np.zeros(len(ranking.rows) + 1, np.int64)
         _shared_entries(indptr, columns, postings.indptr, postings.columns, *pairs, shared, ends)
-        edges, terms = ends.tolist(), self._model.terms(columns)
+        edges, (data, offsets) = ends.tolist(), self._term_buffers
+        terms = [str(data[offsets[column] : offsets[column + 1]], "utf-8") for column in columns.tolist()]
         matching = [terms[entry] for entry in shared[: edges[-1]].tolist()]
         return [matching[start:stop] for start, stop in pairwise(edges)]
+
+
+def _taker(column: pa.ChunkedArray) -> Callable[[Array], list[Any]]:
+    """From rows to their values."""
+    if pa.types.is_integer(column.type) and not column.null_count:
+        values = numpy_column(column)
+        return lambda rows: values[rows].tolist()
+    return lambda rows: column.take(arrow_column(rows)).to_pylist()
 
 
 @kernel
