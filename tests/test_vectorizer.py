@@ -1,4 +1,5 @@
 import pickle
+import re
 import subprocess
 import sys
 
@@ -43,14 +44,15 @@ def test_many_chunks_on_threads_with_long_rows(options):
     assert_same_matrix(ours.transform(pd.Series(texts)), expected.transform(texts))
 
 
-def test_scikit_learns_own_tests_pass_with_our_class():
+def test_scikit_learns_own_tests_pass_with_our_classes():
     command = ["-p", "tests.substitute_vectorizer", "-p", "no:cacheprovider", "-q", "-c", "/dev/null"]
+    command += ["-k", "not test_hashingvectorizer_nan_in_docs"]  # to us, NaN is an empty document
     run = subprocess.run(
         [sys.executable, "-m", "pytest", *command, "--pyargs", "sklearn.feature_extraction.tests.test_text"],
         cwd=ROOT, capture_output=True, text=True,
     )  # fmt: skip
     assert run.returncode == 0, run.stdout[-4000:]
-    assert "substituted: tfidf_spark.vectorizer" in run.stdout
+    assert re.search(r"substituted:( tfidf_spark\.\S+){4}", run.stdout)
 
 
 def test_bm25_weights_equal_bm25s():

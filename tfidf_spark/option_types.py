@@ -4,11 +4,14 @@ import codecs
 import math
 import os
 import re
+import unicodedata
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
+
+from tfidf_spark.languages import STOP_WORD_LANGUAGES
 
 
 @dataclass(frozen=True)
@@ -80,10 +83,6 @@ def choice(*choices: str) -> OptionType:
     return OptionType(parse, "|".join(choices))
 
 
-def _is(value: Any, word: str) -> bool:
-    return isinstance(value, str) and value == word
-
-
 def _columns(value: Any) -> tuple[str, ...]:
     names = [value] if isinstance(value, str | int) else value
     return tuple(str(name) for name in names if name != "")
@@ -102,7 +101,7 @@ def _pattern(value: Any) -> str:
     except re.error as error:
         raise ValueError(f"a regular expression ({error})") from None
     if groups > 1:
-        raise ValueError("a pattern with at most one capturing group")
+        raise ValueError("a pattern with one group or none. More than 1 capturing group in token pattern is ambiguous")
     return str(value)
 
 
@@ -136,12 +135,39 @@ def _terms(value: Any) -> list[str]:
 
 def _stop_words(value: Any) -> tuple[str, ...]:
     # The list is stored, not its name, so that a later scikit-learn cannot change what an index means.
-    if _is(value, "english"):
-        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-        value = ENGLISH_STOP_WORDS
+    if isinstance(value, str) and (value in ("english", "porter") or not os.path.exists(value)):
+        value = stop_words_of(value)
     from_file = isinstance(value, str | os.PathLike)
     return tuple(sorted({word.strip() if from_file else word for word in _terms(value)}))
+
+
+def stop_words_of(language: str) -> frozenset[str]:
+    if language in ("english", "porter", "earlymodernenglish"):
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+        return frozenset(ENGLISH_STOP_WORDS)
+    if language not in STOP_WORD_LANGUAGES:
+        raise ValueError(f"a UTF-8 file with one word a line, or one of english, {', '.join(STOP_WORD_LANGUAGES)}")
+    import stopwordsiso
+
+    return frozenset(word for word in stopwordsiso.stopwords(STOP_WORD_LANGUAGES[language]) if " " not in word)
+
+
+def _user_words(value: Any) -> tuple[str, ...] | None:
+    words = {unicodedata.normalize("NFC", word.strip()) for word in _terms(value)} - {""}
+    if odd := next((word for word in sorted(words) if not word.isprintable()), None):
+        raise ValueError(f"words without tabs, tags or control characters (one is {odd!r})")
+    return tuple(sorted(words)) or None
+
+
+def _tags(value: Any) -> tuple[str, ...]:
+    return tuple(sorted(set(map(_text, [value] if isinstance(value, str) else value))))
+
+
+def _character(value: Any) -> str:
+    if len(_text(value)) != 1 or value in "\r\n":
+        raise ValueError("one character")
+    return str(value)
 
 
 def _vocabulary(value: Any) -> tuple[str, ...]:
@@ -175,7 +201,10 @@ ENCODING = OptionType(_encoding, "NAME")
 DELIMITER = OptionType(_delimiter, "CHAR")
 NGRAM_RANGE = OptionType(_ngram_range, "MIN MAX", 2)
 PATTERN = OptionType(_pattern, "REGEX")
-STOP_WORDS = OptionType(_stop_words, "english|FILE")
+STOP_WORDS = OptionType(_stop_words, "LANGUAGE|FILE")
+USER_WORDS = OptionType(_user_words, "FILE")
+TAGS = OptionType(_tags, "TAG", repeatable=True)
+CHARACTER = OptionType(_character, "CHAR")
 STEMMER = OptionType(_stemmer, "LANGUAGE")
 VOCABULARY = OptionType(_vocabulary, "FILE")
 FREQUENCY = OptionType(_frequency, "N|SHARE")

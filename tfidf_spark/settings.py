@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.languages import PARTS_OF_SPEECH, check_tags
 from tfidf_spark.option_types import (
+    CHARACTER,
     COLUMN,
     COLUMNS,
     COUNT,
@@ -19,6 +21,8 @@ from tfidf_spark.option_types import (
     STEMMER,
     STOP_WORDS,
     SWITCH,
+    TAGS,
+    USER_WORDS,
     VOCABULARY,
     OptionType,
     between,
@@ -26,7 +30,7 @@ from tfidf_spark.option_types import (
 )
 
 DEFAULT_TOKEN_PATTERN = r"(?u)\b\w\w+\b"
-FORMATS = ("parquet", "csv", "tsv", "jsonl", "json", "lines", "files")
+FORMATS = ("parquet", "csv", "tsv", "jsonl", "json", "lines", "files", "xlsx", "orc")
 MAX_TERMS = 20_000_000
 MAX_TERM_BYTES = 2**31
 MAX_DOCUMENT_BYTES = 256 * 2**20
@@ -54,6 +58,9 @@ class Settings:
     quotes: bool | None = _option(
         None, "input", SWITCH, "Double quotes enclose fields. Default: CSV yes, TSV if they fit."
     )
+    escape: str | None = _option(None, "input", CHARACTER, "Stands before a quote inside a CSV field; Spark writes \\.")
+    decode_error: str = _option("strict", "input", choice("strict", "replace"), "What to do with broken characters.")
+    sheet: str | None = _option(None, "input", NAME, "Of a workbook. Default: the only one that has rows.")
     upsert: bool = _option(False, "input", SWITCH, "Of the rows that share an id, only the last counts.")
     order_column: str | None = _option(
         None, "input", COLUMN, "The row with the greatest value counts. Implies --upsert."
@@ -67,7 +74,11 @@ class Settings:
     lowercase: bool = _option(True, "analysis", SWITCH, "Lower the case before tokenizing.")
     strip_accents: str | None = _option(None, "analysis", choice("ascii", "unicode"), "Remove accents.")
     stop_words: tuple[str, ...] | None = _option(None, "analysis", STOP_WORDS, "Words to drop.")
-    tokenizer: str | None = _option(None, "analysis", choice("unicode", "ko", "zh", "ja"), "A language's tokenizer.")
+    tokenizer: str | None = _option(
+        None, "analysis", choice("unicode", "cjk", "ko", "zh", "ja"), "A language's tokenizer."
+    )
+    user_words: tuple[str, ...] | None = _option(None, "analysis", USER_WORDS, "Words for ko, zh or ja to keep whole.")
+    parts_of_speech: tuple[str, ...] = _option((), "analysis", TAGS, "Keep only words with this tag; repeatable.")
     stemmer: str | None = _option(None, "analysis", STEMMER, "Snowball stemmer.")
     hash_features: int | None = _option(None, "analysis", COUNT, "Hash terms into N columns and store no terms.")
 
@@ -133,13 +144,19 @@ class Settings:
             refuse(["token_pattern", "stop_words", "tokenizer", "stemmer"], f"--analyzer {self.analyzer}")
         if self.tokenizer:
             refuse(["token_pattern"], option_label("tokenizer"))
+        if self.tokenizer not in PARTS_OF_SPEECH:
+            refuse(["user_words", "parts_of_speech"], "any tokenizer but ko, zh and ja")
+        else:
+            check_tags(self.tokenizer, self.parts_of_speech)
+        if self.quotes is False:
+            refuse(["escape"], "--no-quotes")
         if self.hash_features:
             refuse(self.values("pruning"), f"{option_label('hash_features')}, which keeps no terms to prune")
         if self.weighting == "bm25":
             refuse(["binary", "sublinear_tf", "use_idf", "smooth_idf"], "--weighting bm25")
             refuse(["norm"] if self.norm else [], "--weighting bm25, which is not normalized")
         if self.table:
-            refuse(["format", "encoding", "delimiter", "header", "quotes"], option_label("table"))
+            refuse(["format", "encoding", "delimiter", "header", "quotes", "escape", "sheet"], option_label("table"))
         if max(self.hash_features or 0, len(self.vocabulary or ())) > MAX_TERMS:
             name = "hash_features" if self.hash_features else "vocabulary"
             raise UserError(f"{option_label(name)} is past the limit of {MAX_TERMS:,} columns.")

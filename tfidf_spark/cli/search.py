@@ -41,8 +41,12 @@ def search(
         raise UserError("A search that runs as a job needs --output, for the result.")
     if output is None:
         from tfidf_spark.query.index import Index
+        from tfidf_spark.text.scripts import advice_on_texts
 
-        _print_hits(Index.open(index).search(words[0], top, scoring, wanted), given["json"], bool(wanted))
+        hits = (opened := Index.open(index)).search(words[0], top, scoring, wanted)
+        _print_hits(hits, given["json"], bool(wanted))
+        if not hits and (advice := advice_on_texts(words, opened.settings)):
+            say(f"Note: {advice} That is an option of `index`.")
         return
     with open_executor(options, given) as executor:
         from tfidf_spark.pipeline import similar as job

@@ -26,6 +26,8 @@ from tfidf_spark.text.chunks import chunks_of_strings
 from tfidf_spark.text.counting import NO_COUNTS, Counts, Dictionary, RowCounter
 from tfidf_spark.text.libraries import Libraries, installed_libraries
 
+_LATER_OPTIONS = ("user_words", "parts_of_speech")
+
 
 @dataclass(frozen=True, eq=False)
 class Model:
@@ -112,7 +114,13 @@ class Model:
     @cached_property
     def id(self) -> str:
         """A hash of all that decides a vector, and of nothing else."""
-        described = [self.settings.values("analysis"), self.formula, self.size]
+        # Options of later releases count only where they are set, so that an upgrade changes no id.
+        analysis = {
+            name: value
+            for name, value in self.settings.values("analysis").items()
+            if value or name not in _LATER_OPTIONS
+        }
+        described = [analysis, self.formula, self.size]
         digest = hashlib.sha256(json.dumps(described, sort_keys=True).encode())
         terms = from_arrow(self.vocabulary.terms)
         # The last bit of a logarithm may differ between machines; the counts that it comes from do not.
@@ -160,8 +168,8 @@ class Model:
         counts: Counts = self._own.count_rows(columns, tokens.indptr, self.size)
         return counts
 
-    def count_texts(self, texts: Iterable[Spans]) -> Counts:
-        return stack([self.count(self.analyzer(chunk)).trimmed() for chunk in texts] or [NO_COUNTS])
+    def count_texts(self, texts: Iterable[Spans], queries: bool = False) -> Counts:
+        return stack([self.count(self.analyzer(chunk, queries)).trimmed() for chunk in texts] or [NO_COUNTS])
 
     def weigh(self, counts: Counts, columns: Array | None = None, queries: bool = False) -> Vectors:
         """With `queries`, vectors whose dot product with a document's vector is its score."""
@@ -170,7 +178,9 @@ class Model:
         return weigh(counts, columns, self.idf, self.formula)
 
     def transform(self, texts: Iterable[str | None], queries: bool = False) -> Vectors:
-        return self.weigh(self.count_texts(chunks_of_strings(texts, self.settings.ngram_range)), queries=queries)
+        return self.weigh(
+            self.count_texts(chunks_of_strings(texts, self.settings.ngram_range), queries), queries=queries
+        )
 
     def terms(self, columns: Array) -> list[str]:
         return decode(self.vocabulary.terms.take(arrow_column(columns)))

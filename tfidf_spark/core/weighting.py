@@ -210,3 +210,20 @@ def _weigh(
             finite &= _weigh_row(columns, sorted_counts[: stop - start], idf, tf, norm, k1, b, average_length, weights)
         first = last
     return out_indptr[len(indptr) - 1], finite
+
+
+@kernel
+def weigh_in_order(
+    indptr: Array, columns: Array, counts: Array, idf: Array,
+    tf: int, norm: int, k1: float, b: float, average_length: float, weights: Array,
+) -> bool:  # fmt: skip
+    """For rows whose columns ascend. Returns False at a column without an IDF, or a weight that is not finite."""
+    for row in range(len(indptr) - 1):
+        own = slice(indptr[row], indptr[row + 1])
+        if not 0 <= indptr[row] <= indptr[row + 1] <= min(len(columns), len(counts), len(weights)):
+            return False
+        if len(columns[own]) and not 0 <= columns[own][0] <= columns[own][-1] < len(idf):
+            return False
+        if not _weigh_row(columns[own], counts[own], idf, tf, norm, k1, b, average_length, weights[own]):
+            return False
+    return True

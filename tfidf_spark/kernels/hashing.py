@@ -69,9 +69,18 @@ def _digests(data: Array, starts: Array, ends: Array, out: Array) -> None:
 
 def hashed_columns(terms: Spans, columns: int) -> Array:
     """The column that scikit-learn's HashingVectorizer gives each term."""
+    return columns_of(murmur_hashes(terms), columns)
+
+
+def murmur_hashes(terms: Spans) -> Array:
+    """MurmurHash3 (x86, 32 bits, seed 0), read as signed numbers."""
     out = np.empty(terms.size, np.int32)
-    _hashed_columns(*terms, columns, out)
+    _murmur_hashes(*terms, out)
     return out
+
+
+def columns_of(hashes: Array, columns: int) -> Array:
+    return (np.abs(hashes).view(np.uint32) % np.uint32(columns)).view(np.int32)
 
 
 @inlined
@@ -85,8 +94,7 @@ def _scramble(block: np.uint32) -> np.uint32:
 
 
 @kernel
-def _hashed_columns(data: Array, starts: Array, ends: Array, columns: int, out: Array) -> None:
-    """MurmurHash3 (x86, 32 bits, seed 0), read as a signed number, without its sign, modulo the columns."""
+def _murmur_hashes(data: Array, starts: Array, ends: Array, out: Array) -> None:
     for i in range(len(starts)):
         position, end, state = starts[i], ends[i], np.uint32(0)
         while position + 4 <= end:
@@ -98,4 +106,4 @@ def _hashed_columns(data: Array, starts: Array, ends: Array, columns: int, out: 
         state = np.uint32(state ^ tail ^ np.uint32(end - starts[i]))
         state = np.uint32((state ^ state >> 16) * 0x85EBCA6B)
         state = np.uint32((state ^ state >> 13) * 0xC2B2AE35)
-        out[i] = np.uint32(abs(np.int64(np.int32(state ^ state >> 16)))) % np.uint32(columns)
+        out[i] = np.int32(state ^ state >> 16)

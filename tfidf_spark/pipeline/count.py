@@ -44,10 +44,10 @@ class Counted:
     bytes_read: int = 0
 
 
-def count(job: Job, source: Source[Any], settings: Settings, plan: Plan) -> Counted:
+def count(job: Job, source: Source[Any], settings: Settings, plan: Plan, queries: bool = False) -> Counted:
     """The segments of the whole source, in order."""
     settings = replace(settings, vocabulary=None)  # it may be long, and counting does not use it
-    task = partial(count_task, source.read, settings, installed_libraries(settings), job.workspace, job.sizes)
+    task = partial(count_task, source.read, settings, installed_libraries(settings), job.workspace, job.sizes, queries)
     with job.executor.progress.step("count"):
         if source.partitions:
             reports = job.map_writing(task, source.partitions)
@@ -76,11 +76,12 @@ def count_task(
     libraries: Libraries,
     workspace: Workspace,
     sizes: WorkSizes,
+    queries: bool,
     inputs: Iterable[TaskInput],
 ) -> Counted:
     expected_bytes = sum(map(cost_of, inputs)) if isinstance(inputs, Sequence) else 0
     with contextlib.ExitStack() as open_files:
-        counter = _Counter(lasting_analyzer(settings, libraries), workspace, sizes, open_files, expected_bytes)
+        counter = _Counter(lasting_analyzer(settings, libraries), workspace, sizes, open_files, expected_bytes, queries)
         for each in inputs:
             task_reached()
             if isinstance(each, StoredRows):
@@ -102,10 +103,11 @@ class _Counter:
         sizes: WorkSizes,
         open_files: contextlib.ExitStack,
         expected_bytes: int,
+        queries: bool,
     ) -> None:
         self.report = Counted()
         self._analyzer, self._workspace, self._sizes, self._open_files = analyzer, workspace, sizes, open_files
-        self._expected_bytes = expected_bytes
+        self._expected_bytes, self._queries = expected_bytes, queries
         self._waiting: list[tuple[SourceRange, Documents]] = []  # small files are analyzed together
         self._waiting_bytes = 0
         self._segment: SegmentWriter | None = None
@@ -150,7 +152,7 @@ class _Counter:
             self.report.scripts = sample_scripts(documents.texts)
         hashes, lengths = [], []
         for chunk in chunks(documents.texts, self._analyzer.ngram_range):
-            segment.add_counts(segment.counter.count(self._analyzer(chunk)))
+            segment.add_counts(segment.counter.count(self._analyzer(chunk, self._queries)))
             hashes.append(digests(chunk))
             lengths.append((chunk.ends - chunk.starts).astype(np.int32))
             self.report.bytes_read += int(chunk.ends[-1] - chunk.starts[0])

@@ -6,7 +6,7 @@ from tfidf_spark.pipeline.count import Counted
 from tfidf_spark.pipeline.new_documents import notes_on_jumps, total
 from tfidf_spark.pipeline.outcome import Outcome
 from tfidf_spark.pipeline.reuse import ReusePlan
-from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings, notes_on_options
+from tfidf_spark.settings import Settings, notes_on_options
 from tfidf_spark.sources.interface import Source
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.version import settings_for_manifest
@@ -19,9 +19,8 @@ def notes_on_input(source: Source[Any], settings: Settings, counted: Counted | N
         examples = ", ".join(source.left_out[:3]) + (", ..." if len(source.left_out) > 3 else "")
         notes.append(f"Files left out, as not of the input's format: {len(source.left_out):,} ({examples}).")
     if counted:
-        notes += [f"{what}: {count:,}." for what, count in counted.remarks.items()]
-        is_default = settings.analyzer == "word" and settings.token_pattern == DEFAULT_TOKEN_PATTERN
-        if is_default and not settings.tokenizer and (advice := tokenizer_advice(counted.scripts)):
+        notes += [what if what.endswith(".") else f"{what}: {count:,}." for what, count in counted.remarks.items()]
+        if advice := tokenizer_advice(counted.scripts, settings):
             notes.append(advice)
     return notes
 

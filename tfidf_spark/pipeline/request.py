@@ -35,7 +35,7 @@ def open_base(repository: Repository, request: BuildRequest) -> Version | None:
         _ = base.settings
     except DamagedFileError as error:
         for name in WORD_LISTS:
-            if manifest.settings[name] is not None and name not in request.options and not request.replace_options:
+            if manifest.settings.get(name) is not None and name not in request.options and not request.replace_options:
                 raise TfidfError(
                     f"The index file {error.args[0]} is damaged. Give {option_label(name)} again."
                 ) from None

@@ -59,7 +59,7 @@ def settings_for_other_documents(index: Index, options: Mapping[str, Any]) -> Se
 def vectorize(
     job: Job, model: Model, source: Source[Any], settings: Settings, name: Callable[[int], str], queries: bool = False
 ) -> tuple[list[Segment], list[str]]:
-    counted = count(job, source, settings, plan(job, source, settings))
+    counted = count(job, source, settings, plan(job, source, settings), queries)
     segments = select_live_rows(job, source, settings, counted.segments)
     if not any(segment.documents for segment in segments):
         raise UserError(f"There are no documents: {', '.join(source.names[:3])} holds no rows.")

@@ -136,7 +136,7 @@ class Index:
         """A CSR matrix for texts or lists of tokens. With `queries`, its dot product with a document is the score."""
         if queries:
             self.model.require_query_vectors()
-        counts = self.model.count_texts(chunks_of_documents(texts, self.model.settings.ngram_range))
+        counts = self.model.count_texts(chunks_of_documents(texts, self.model.settings.ngram_range), queries)
         return self.model.weigh(counts, queries=queries).to_scipy(self.model.size)
 
     def changes(self, since: int | str) -> pa.Table:

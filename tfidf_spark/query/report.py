@@ -5,6 +5,7 @@ import contextlib
 import jinja2
 import numpy as np
 
+from tfidf_spark.core.model import Model
 from tfidf_spark.errors import UserError
 from tfidf_spark.query import charts
 from tfidf_spark.query.health import examine
@@ -13,6 +14,7 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.storage.locations import locate, storage_of
 from tfidf_spark.store.folder import Folder, hidden_name
 from tfidf_spark.store.repository import Repository
+from tfidf_spark.text.scripts import advice_on_texts
 
 _SIGNATURE = b'<meta name="generator" content="tfidf-spark">'
 
@@ -63,7 +65,8 @@ def _render(index: Index) -> str:
     environment.filters |= {"number": "{:,}".format, "share": lambda part, whole: f"{part / max(whole, 1):.1%}"}
     options = {name: manifest.settings[name] for name in index.settings.differences(Settings())}
     return environment.get_template("report.html").render(
-        info=manifest.describe(index.stored.folder),
+        info=manifest.describe(index.stored.folder)
+        | {"notes": list(filter(None, dict.fromkeys([*manifest.notes, _advice(model)])))},
         health=health,
         charts=drawn,
         history=history,
@@ -71,3 +74,10 @@ def _render(index: Index) -> str:
         all_nonzeros=int(model.vocabulary.df.sum()),
         stored_bytes=sum(file.size for file in index.stored.stored_files()),
     )
+
+
+def _advice(model: Model) -> str | None:
+    """From terms drawn in proportion to their counts, as the last run may have read no text."""
+    counts = np.cumsum(model.vocabulary.total)
+    drawn = np.searchsorted(counts, np.linspace(0, counts[-1], 200))
+    return advice_on_texts([term or "" for term in model.terms(drawn)], model.settings)

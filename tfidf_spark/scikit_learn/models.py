@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from sklearn.feature_extraction.text import HashingVectorizer, TfidfTransformer, TfidfVectorizer
-from sklearn.pipeline import make_pipeline
+from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer, TfidfTransformer, TfidfVectorizer
+from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from tfidf_spark.core.model import Model
@@ -17,6 +17,7 @@ from tfidf_spark.kernels.spans import decode, from_strings
 from tfidf_spark.settings import OPTIONS, Settings, parse_option
 from tfidf_spark.text.analyzer import TermsOf
 from tfidf_spark.text.counting import Dictionary
+from tfidf_spark.text.libraries import installed_libraries
 
 _ANALYSIS = ("analyzer", "ngram_range", "token_pattern", "lowercase", "strip_accents", "stop_words")
 _WEIGHTING = ("norm", "use_idf", "smooth_idf", "sublinear_tf")
@@ -52,23 +53,53 @@ def to_sklearn(model: Model) -> Any:
     return exported
 
 
-def from_sklearn(vectorizer: Any) -> Model:
-    """The model of a fitted TfidfVectorizer, ours or scikit-learn's. Document frequencies are not recovered."""
-    if not isinstance(vectorizer, TfidfVectorizer):
-        raise UserError(f"Expected a fitted TfidfVectorizer; got {type(vectorizer).__name__}.")
-    check_is_fitted(vectorizer)
-    parameters = vectorizer.get_params()
-    if parameters["preprocessor"] or parameters["input"] != "content" or overrides_analysis(vectorizer):
+def from_sklearn(fitted: Any) -> Model:
+    """The model of a TfidfVectorizer, or of a Pipeline of a counter and a TfidfTransformer; ours or scikit-learn's.
+
+    Document frequencies are not recovered.
+    """
+    counter, weigher = _steps(fitted)
+    check_is_fitted(weigher)
+    parameters = counter.get_params()
+    if parameters["preprocessor"] or parameters["input"] != "content" or overrides_analysis(counter):
         raise UserError("A vectorizer that reads files or runs code of its own cannot be stored or sent to Spark.")
+    if isinstance(parameters["stop_words"], str):
+        parameters["stop_words"] = counter.get_stop_words()
     # The weighting options of the fit hold, whatever was set since.
-    options = options_of(parameters | getattr(vectorizer, "_tfidf", vectorizer).get_params())
+    weighting = getattr(weigher, "_tfidf", weigher).get_params()
+    options = options_of(parameters | weighting | {"hash_features": parameters.get("n_features")})
     settings = Settings().override({name: options[name] for name in options if OPTIONS[name].group != "pruning"})
-    if hasattr(vectorizer, "current_model"):
-        model: Model = vectorizer.current_model()
+    if hasattr(weigher, "current_model"):
+        model: Model = weigher.current_model()
         return replace(model, idf=model.idf.copy())
-    terms = terms_by_column(vectorizer.vocabulary_)
-    idf = np.array(vectorizer.idf_, np.float64) if settings.use_idf else np.ones(len(terms))
-    return Model(settings, Dictionary(terms, *np.zeros((2, len(terms)), np.int64)), idf, 0)
+    hashed = settings.hash_features
+    terms = pa.nulls(hashed, pa.large_binary()) if hashed else terms_by_column(counter.vocabulary_)
+    idf = np.array(weigher.idf_, np.float64) if settings.use_idf else np.ones(len(terms))
+    libraries = (
+        counter.current_model().libraries if hasattr(counter, "current_model") else installed_libraries(settings)
+    )
+    return Model(settings, Dictionary(terms, *np.zeros((2, len(terms)), np.int64)), idf, 0, libraries)
+
+
+def _steps(fitted: Any) -> tuple[Any, Any]:
+    """What counts, and what weighs."""
+    steps = (
+        [step for _, step in fitted.steps if step not in (None, "passthrough")]
+        if isinstance(fitted, Pipeline)
+        else [fitted]
+    )
+    match steps:
+        case [TfidfVectorizer() as both]:
+            return both, both
+        case [HashingVectorizer() as hasher, TfidfTransformer()] if hasher.alternate_sign or hasher.norm:
+            raise UserError("Only a HashingVectorizer(alternate_sign=False, norm=None) gives counts to weigh.")
+        case [CountVectorizer() | HashingVectorizer() as counter, TfidfTransformer() as weigher]:
+            if not isinstance(counter, TfidfVectorizer):
+                return counter, weigher
+    raise UserError(
+        "Expected a fitted TfidfVectorizer, or a Pipeline of a CountVectorizer or HashingVectorizer and a "
+        f"TfidfTransformer; got {', '.join(type(step).__name__ for step in steps)}."
+    )
 
 
 def terms_by_column(vocabulary: Mapping[str, int]) -> pa.LargeBinaryArray:
@@ -77,7 +108,7 @@ def terms_by_column(vocabulary: Mapping[str, int]) -> pa.LargeBinaryArray:
 
 def options_of(parameters: dict[str, Any]) -> dict[str, Any]:
     """The parameters that are options of ours, less those that scikit-learn would ignore."""
-    ignored = {"encoding"}
+    ignored = {"encoding", "decode_error"}
     if parameters["analyzer"] != "word":
         ignored |= {"token_pattern", "stop_words", "tokenizer"}
     if parameters["tokenizer"] is not None or parameters["token_pattern"] is None:

@@ -1,5 +1,6 @@
 """Which columns a reader must find, and how the user's names match a file's."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
@@ -15,6 +16,8 @@ from tfidf_spark.sources.values import why_not_storable
 BATCH_BYTES = 2**21
 BATCH_ROWS = 2**15
 _TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
+
+_LIKE_AN_ID = re.compile(r"\s*(\w{0,40}[_ -]id|uu?id|guid|docid|docno)\s*|\w{1,40}(?-i:[a-z]I[dD])", re.IGNORECASE)
 
 Columns = dict[str, pa.Array]  # by the name that the user gave
 
@@ -70,7 +73,14 @@ class ColumnSelection:
         """The position of each wanted column that is there."""
         found = {name: position for name in self.names if (position := self.match(name, available)) is not None}
         self.require(found, available, hint)
+        if self.id_column not in found:
+            self.hint_at_ids(available)
         return found
+
+    def hint_at_ids(self, available: Iterable[str]) -> None:
+        """For a source without an id column."""
+        if name := next(filter(_LIKE_AN_ID.fullmatch, available), None):
+            self.remarks[f"There is no column 'id', so rows are numbered. To use {name!r}, give it as --id-column."] = 1
 
     def require(self, found: Collection[str], available: Iterable[str], hint: str = "") -> None:
         """A source that can hold tombstones may lack the text and the kept columns, if it holds nothing else."""
@@ -108,6 +118,13 @@ def strings(values: Sequence[str | None]) -> pa.Array:
 
 def is_list(kind: pa.DataType) -> bool:
     return bool(pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind))
+
+
+def broken_characters(place: str) -> UserError:
+    return UserError(
+        f"{place} is not valid UTF-8: it has stray bytes, or half a surrogate pair. "
+        "Mend it, or give --decode-error replace."
+    )
 
 
 def too_large(place: str) -> UserError:

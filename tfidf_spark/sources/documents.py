@@ -1,5 +1,6 @@
 """Any source's columns as checked batches of documents."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -10,10 +11,12 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.arrays import flags_of, offsets_of
 from tfidf_spark.kernels.spans import Tokens, from_arrow
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
-from tfidf_spark.sources.columns import Columns, ColumnSelection, is_list, strings, too_large
+from tfidf_spark.sources.columns import Columns, ColumnSelection, broken_characters, is_list, strings, too_large
 from tfidf_spark.sources.marks import marks_of, tombstones
-from tfidf_spark.sources.values import to_plain_type, whole_numbers
+from tfidf_spark.sources.values import plain_type, to_plain_type, whole_numbers
 from tfidf_spark.text import token_lists, utf8
+
+_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
 
 
 class Documents(NamedTuple):
@@ -48,6 +51,8 @@ def concatenate(batches: Sequence[Documents]) -> Documents:
 def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[int], str]) -> Documents:
     """`place` describes a row of this batch, for an error."""
     settings, rows = selection.settings, len(next(iter(columns.values())))
+    if settings.decode_error == "replace":
+        _mend(columns, selection)
     for name in selection.names:
         is_implied_id = name == selection.id_column and not settings.id_column and name not in settings.keep
         position = None if name in columns or is_implied_id else selection.match(name, list(selection.partition))
@@ -68,6 +73,24 @@ def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[
     if rows and deleted.all():  # the marks are all that counts, so the types of their values must not reach the index
         return Documents(text, pa.nulls(rows), dict.fromkeys(kept, pa.nulls(rows)), marks)
     return Documents(text, ids, kept, marks)
+
+
+def _mend(columns: Columns, selection: ColumnSelection) -> None:
+    """Put U+FFFD in the place of broken characters, and count the documents that had any."""
+    touched = set()
+    for name, column in columns.items():
+        kind = plain_type(column.type)
+        is_bytes = kind in (pa.binary(), pa.large_binary()) and name in selection.settings.text_column
+        if not (is_bytes or kind in (pa.string(), pa.large_string())):
+            continue
+        if not utf8.is_valid(encoded := to_plain_type(column).cast(pa.large_binary())):
+            given = encoded.to_pylist()
+            mended = [
+                value and _SURROGATE.sub("\ufffd".encode(), value).decode(errors="replace").encode() for value in given
+            ]
+            touched |= {row for row, value in enumerate(given) if value != mended[row]}
+            columns[name] = pa.array(mended, pa.large_binary()).cast(kind)
+    selection.remarks["Documents in which broken characters were replaced"] += len(touched)
 
 
 def checked_content(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
@@ -95,9 +118,7 @@ def _checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStri
     if not utf8.is_valid(_within_limit(column, place)):
         for row in range(len(column)):  # the bytes may lie under a null, where they do no harm
             if column[row].is_valid and not utf8.is_valid(column.slice(row, 1)):
-                raise UserError(
-                    f"{place(row)} is not valid UTF-8: it has stray bytes, or half a surrogate pair. Mend it."
-                )
+                raise broken_characters(place(row))
     return column
 
 

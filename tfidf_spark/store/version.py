@@ -23,7 +23,7 @@ from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.text.libraries import libraries_in
 
-WORD_LISTS = ("stop_words", "vocabulary")
+WORD_LISTS = ("stop_words", "vocabulary", "user_words")
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Version:
         values = dict(self.manifest.settings)
         if self.word_lists_lost:
             values |= dict.fromkeys(WORD_LISTS)
-        elif any(values[name] is not None for name in WORD_LISTS):
+        elif any(values.get(name) is not None for name in WORD_LISTS):
             values |= json.loads(self.side_file("word_lists").read(self.folder).to_pybytes())
         return Settings.stored(values)
 

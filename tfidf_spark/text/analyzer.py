@@ -15,6 +15,7 @@ from tfidf_spark.text.folding import Folding, fold
 from tfidf_spark.text.libraries import SEGMENTER_PACKAGES, Libraries, installed_libraries, require_libraries
 from tfidf_spark.text.memo import WordMemo
 from tfidf_spark.text.ngrams import char_ngrams, char_wb_ngrams, word_ngrams
+from tfidf_spark.text.pairs import words_and_pairs
 from tfidf_spark.text.patterns import as_runs, tokenizer
 from tfidf_spark.text.token_lists import TokenLists
 
@@ -29,17 +30,19 @@ class Analyzer:
         installed_libraries(settings)  # names a missing extra
         require_libraries(libraries)
         self._settings, self.ngram_range = settings, settings.ngram_range
-        unicode = settings.tokenizer == "unicode"
-        self._folding = Folding(settings.lowercase, settings.strip_accents, nfkc=unicode, marks_in_words=unicode)
-        self._find_words = tokenizer(settings.token_pattern)
+        unicode, pairs = settings.tokenizer in ("unicode", "cjk"), settings.tokenizer == "cjk"
+        self._folding = Folding(
+            settings.lowercase, settings.strip_accents, nfkc=unicode, marks_in_words=unicode, pairs=pairs
+        )
+        self._find_words = words_and_pairs if pairs else tokenizer(settings.token_pattern)
         self._stop_words = TermTable.over(from_strings(settings.stop_words).to_arrow()) if settings.stop_words else None
         self._stem = _stemmer(settings.stemmer) if settings.stemmer else None
 
-    def __call__(self, documents: Spans) -> Tokens:
+    def __call__(self, documents: Spans, queries: bool = False) -> Tokens:
         """The terms of each document. When hashing, a term is the four bytes of its column."""
-        return self.hashed(self.terms(documents))
+        return self.hashed(self.terms(documents, queries))
 
-    def terms(self, documents: Spans) -> Tokens:
+    def terms(self, documents: Spans, queries: bool = False) -> Tokens:
         settings = self._settings
         if settings.analyzer != "word":
             if isinstance(documents, TokenLists):
@@ -48,7 +51,7 @@ class Analyzer:
                 )
             ngrams = char_ngrams if settings.analyzer == "char" else char_wb_ngrams
             return ngrams(fold(documents, self._folding), settings.ngram_range)
-        tokens = documents.tokens() if isinstance(documents, TokenLists) else self._words(documents)
+        tokens = documents.tokens() if isinstance(documents, TokenLists) else self._words(documents, queries)
         if self._stop_words:
             tokens = tokens.where(self._stop_words.find(tokens.spans) < 0)
         if self._stem:
@@ -60,12 +63,13 @@ class Analyzer:
             return Tokens(from_bytes(hashed_columns(terms.spans, columns)), terms.indptr)
         return terms
 
-    def _words(self, documents: Spans) -> Tokens:
+    def _words(self, documents: Spans, queries: bool) -> Tokens:
         """Before stop words, stems and n-grams."""
         settings = self._settings
         if settings.tokenizer in SEGMENTER_PACKAGES:
             # Folding comes second: stripping accents would take Hangul and kana apart before they were read.
-            tokens = tokens_from_lists(map(segmenters.segmenter(settings.tokenizer), documents.to_strings()))
+            segmenter = segmenters.segmenter(settings.tokenizer, settings.user_words or (), settings.parts_of_speech)
+            tokens = tokens_from_lists(map(segmenter.of_query if queries else segmenter, documents.to_strings()))
             folded = fold(tokens.spans, self._folding).documents
             return Tokens(folded, tokens.indptr).where(folded.ends > folded.starts)
         return self._find_words(fold(documents, self._folding))

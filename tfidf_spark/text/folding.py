@@ -4,6 +4,7 @@ The kernel knows nothing of Unicode. It looks each character up in a table that 
 up, and hands back to Python any document with a character whose folding depends on its neighbours.
 """
 
+import re
 import threading
 import unicodedata
 from dataclasses import dataclass
@@ -17,7 +18,13 @@ from tfidf_spark.kernels.jit import Array, inlined, kernel, load8, store8, trail
 from tfidf_spark.kernels.spans import PADDING, Spans, from_strings
 from tfidf_spark.text.utf8 import decode
 
-SPACE, WORD = 1, 2
+SPACE, WORD, PAIRED, PAIRED_AND_SINGLE = 1, 2, 3, 4
+_HAN_OR_HANGUL = re.compile("[\u3005-\u3007\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]")
+# Thai and Lao, Myanmar, Hangul's letters, Khmer, kana, and their extensions.
+_OTHER_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff\ua960-\ua97f\ua9e0-\ua9ff"
+    "\uaa60-\uaa7f\ud7b0-\ud7ff\U0001aff0-\U0001b16f]"
+)
 _MOST_BYTES = 7  # of a folded character in the table; the eighth byte of an entry is its status
 _UNKNOWN, _HARD, _LENGTH = 0, 1, 2  # the status of a foldable character is _LENGTH + its folded length
 _GROWTH = 4  # the shortest character in the table has two bytes
@@ -44,6 +51,7 @@ class Folding:
     strip_accents: str | None = None
     nfkc: bool = False
     marks_in_words: bool = False
+    pairs: bool = False
 
     def __call__(self, text: str) -> str:
         if self.nfkc:
@@ -57,11 +65,12 @@ class Folding:
         return text.translate(_WITHOUT_MARKS) if self.strip_accents else text
 
     def character_class(self, character: str) -> int:
-        if character.isalnum() or character == "_":
-            return WORD
-        if self.marks_in_words and (unicodedata.category(character)[0] == "M" or character in _JOINERS):
-            return WORD
-        return SPACE if character.isspace() else 0
+        is_mark = self.marks_in_words and (unicodedata.category(character)[0] == "M" or character in _JOINERS)
+        if not (character.isalnum() or character == "_" or is_mark):
+            return SPACE if character.isspace() else 0
+        if self.pairs and _HAN_OR_HANGUL.match(character):
+            return PAIRED_AND_SINGLE
+        return PAIRED if self.pairs and _OTHER_UNSPACED.match(character) else WORD
 
     def needs_context(self, character: str) -> bool:
         if not self.nfkc:
@@ -119,7 +128,7 @@ def fold(documents: Spans, folding: Folding) -> Folded:
     shift = int(easy.ends[-1])
     easy.starts[hard], easy.ends[hard] = by_python.starts + shift, by_python.ends + shift
     spliced = Spans(np.concatenate([easy.data[:shift], by_python.data]), easy.starts, easy.ends)
-    return _fold_by_table(spliced, Folding(marks_in_words=folding.marks_in_words))[0]
+    return _fold_by_table(spliced, Folding(marks_in_words=folding.marks_in_words, pairs=folding.pairs))[0]
 
 
 def _fold_by_table(documents: Spans, folding: Folding) -> tuple[Folded, Array]:

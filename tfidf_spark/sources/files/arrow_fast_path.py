@@ -31,7 +31,8 @@ def quotes_enclose_fields(data: Array, opening: Array, closing: Array, delimiter
 
 def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tuple[pa.Table, int, str] | None:
     """The complete records at the start of the text, how many lines they take, and the rest of the text."""
-    encoded = f"\n{text}".encode()
+    if (encoded := _encoded(f"\n{text}")) is None:
+        return None
     data = np.frombuffer(encoded, np.uint8)
     marks = np.flatnonzero(data == QUOTE) if quotes else np.zeros(0, int)
     line_ends = np.flatnonzero(data == LINE_FEED)
@@ -84,7 +85,8 @@ def parse_json_elements(text: str, schema: pa.Schema, selection: ColumnSelection
 
 
 def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
-    encoded = text.encode()
+    if (encoded := _encoded(text)) is None:
+        return None
     try:
         return pyarrow.json.read_json(
             pa.BufferReader(encoded),
@@ -92,6 +94,13 @@ def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="ignore"),
         )
     except pa.ArrowInvalid:
+        return None
+
+
+def _encoded(text: str) -> bytes | None:
+    try:
+        return text.encode()
+    except UnicodeEncodeError:  # it has the mark of a broken character
         return None
 
 

@@ -14,9 +14,11 @@ from tfidf_spark.sources.files.arrow_fast_path import parse_csv
 from tfidf_spark.sources.files.delimited_layout import Layout, csv, find_layout, first_lines, layout_of
 from tfidf_spark.sources.files.splits import FileSplit, blocks_of, lines_before, lines_of, open_text
 
+_ESCAPE_HINT = "If a backslash escapes its quotes, as Spark writes them, give --escape '\\'."
+
 
 def read_delimited(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
-    with open_text(split, selection.settings.encoding, newline="") as text:
+    with open_text(split, selection.settings, newline="") as text:
         head = first_lines(text, split)
         if not split.start and not "".join(head).strip():
             return
@@ -25,7 +27,7 @@ def read_delimited(split: FileSplit, selection: ColumnSelection) -> Iterator[Col
         else:
             layout = find_layout(head, split.part, selection)
         found = selection.resolve(layout.columns, " If there is no header, give --no-header; see --delimiter too.")
-        if selection.settings.quotes is None and layout.delimiter == "\t":
+        if selection.settings.quotes is None and layout.delimiter == "\t" and not selection.settings.escape:
             layout = replace(layout, quotes=_tabs_are_quoted(split, layout, selection))
         yield from _columns(head, text, split, layout, found, selection)
 
@@ -49,7 +51,8 @@ def _columns(
 def _batches(
     lines: Iterable[str], split: FileSplit, layout: Layout, selection: ColumnSelection
 ) -> Iterator[list[list[str]]]:
-    rows, width = layout.rows(lines), len(layout.columns)
+    record: list[str] = []  # the lines of the one that is being read
+    rows, width = layout.rows(record.append(line) or line for line in lines), len(layout.columns)  # type: ignore[func-returns-value]
     header = layout.columns if selection.settings.header and width > 1 else None
     spill = _spill(layout, selection)
     batch: list[list[str]] = []
@@ -59,6 +62,8 @@ def _batches(
         quotes = (
             "If its quotes are plain text, give --no-quotes; otherwise" if layout.quotes else "Check --delimiter, or"
         )
+        if layout.quotes and not selection.settings.escape and any('\\"' in line for line in record):
+            quotes = f"{_ESCAPE_HINT} {quotes}"
         line = lines_before(split) + layout.lines_before_data + done + 1
         return UserError(f"{selection.source}, line {line}: {cause}. {quotes} mend the record.")
 
@@ -80,6 +85,7 @@ def _batches(
             else:
                 raise malformed(f"the record has {len(row)} fields, not {width}, when split at {layout.delimiter!r}")
             done = rows.line_num
+            record.clear()
     except csv.Error as error:
         limit = f"a field is past the limit of {MAX_DOCUMENT_BYTES >> 20} MiB, or a quote is not closed"
         raise malformed(
@@ -101,15 +107,15 @@ def _tabs_are_quoted(split: FileSplit, layout: Layout, selection: ColumnSelectio
     faults: list[str] = []
 
     def records(quotes: bool) -> int | None:
-        with open_text(split, selection.settings.encoding, newline="") as text:
-            trial = replace(layout, quotes=quotes), {"any": 0}, ColumnSelection(selection.settings, "")
+        with open_text(split, selection.settings, newline="") as text:
+            trial = replace(layout, quotes=quotes), {"any": 0}, ColumnSelection(selection.settings, selection.source)
             try:
                 return sum(len(columns["any"]) for columns in _columns(first_lines(text, split), text, split, *trial))
             except UserError as error:
                 faults.append(str(error))
                 return None
 
-    with open_text(split, selection.settings.encoding) as text:
+    with open_text(split, selection.settings) as text:
         openings, last = 0, ""
         for block in blocks_of(text, split.part):
             openings, last = openings + block.startswith('"') + block.count('\t"') + block.count('\n"'), block[-1]
@@ -122,6 +128,8 @@ def _tabs_are_quoted(split: FileSplit, layout: Layout, selection: ColumnSelectio
             "Give --quotes or --no-quotes."
         )
     if quoted is None and plain is not None:
+        if _ESCAPE_HINT in faults[0]:
+            raise UserError(faults[0])
         if "unexpected end of data" in faults[0] and (openings > 1 or last != "\n"):  # all quotes fit but the last
             raise UserError(f"{faults[0]} It may have been cut off.")
         selection.remarks["Tab-separated files read with quotes as plain text, as some do not pair up"] += 1

@@ -31,15 +31,15 @@ ScannedRange = tuple[Reading, Reading]
 _IRREGULAR = (Reading(False, False, None),) * 2
 
 
-def needs_quote_scan(file: InputFile, encoding: str) -> bool:
-    return file.format in ("csv", "tsv") and has_plain_line_ends(file, encoding)
+def needs_quote_scan(file: InputFile, settings: Settings) -> bool:
+    return file.format in ("csv", "tsv") and has_plain_line_ends(file, settings.encoding) and not settings.escape
 
 
 def scan_quotes(split: FileSplit, settings: Settings, range_bytes: int) -> list[ScannedRange]:
     try:
         layout, head = layout_of(split.part, settings)
         # The first split must hold all lines that the layout was found in, with any byte order marks.
-        first_cut = sum(len(line.encode(settings.encoding)) + len(codecs.BOM_UTF8) for line in head)
+        first_cut = sum(len(line.encode(settings.encoding, "backslashreplace")) + len(codecs.BOM_UTF8) for line in head)
         quotes = None if settings.quotes is None and layout.delimiter == "\t" else layout.quotes
         ranges = []
         with split.part.storage.open(split.part.location) as file:

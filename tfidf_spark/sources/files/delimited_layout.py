@@ -1,8 +1,9 @@
 """Find the delimiter and the header of a CSV or TSV file."""
 
 import importlib.util
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, TextIO
 
@@ -10,11 +11,11 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.columns import ColumnSelection, loose
 from tfidf_spark.sources.files.listing import InputFile
-from tfidf_spark.sources.files.splits import FileSplit, lines_of, open_text
+from tfidf_spark.sources.files.splits import DELIMITERS, FileSplit, lines_of, open_text
 from tfidf_spark.sources.interface import Split
 
-_DELIMITERS = ",;\t|"
 _MOST_LINES_ABOVE_HEADER = 50
+_SEPARATOR_LINE = re.compile(r'"?sep=([^"\r\n])"?[\r\n]*', re.IGNORECASE)  # which tells Excel the delimiter
 
 
 def _own_csv_module() -> Any:
@@ -62,7 +63,7 @@ def first_lines(text: TextIO, split: FileSplit) -> list[str]:
 
 def layout_of(file: InputFile, settings: Settings) -> tuple[Layout, list[str]]:
     """With the lines that it was found in."""
-    with open_text(Split.whole(file), settings.encoding, newline="") as text:
+    with open_text(Split.whole(file), settings, newline="") as text:
         head = first_lines(text, Split.whole(file))
     return find_layout(head, file, ColumnSelection(settings, file.location)), head
 
@@ -70,10 +71,13 @@ def layout_of(file: InputFile, settings: Settings) -> tuple[Layout, list[str]]:
 def find_layout(head: list[str], file: InputFile, selection: ColumnSelection) -> Layout:
     """The header is the first row that names the text column, under the delimiter that makes it do so."""
     settings, usual = selection.settings, "\t" if file.format == "tsv" else ","
-    delimiters = [settings.delimiter] if settings.delimiter else sorted(_DELIMITERS, key=lambda other: other != usual)
-    readings = [_first_rows(head, delimiter, settings.quotes is not False) for delimiter in delimiters]
+    is_sheet, declared = file.format == "xlsx", _SEPARATOR_LINE.fullmatch(head[0] if head else "")
+    given = "," if is_sheet else settings.delimiter or (declared and declared[1])
+    delimiters = [given] if given else sorted(DELIMITERS, key=lambda other: other != usual)
+    head = ["\n", *head[1:]] if declared else head
+    readings = [_first_rows(head, delimiter, is_sheet or settings.quotes is not False) for delimiter in delimiters]
     if not settings.header:
-        return _layout_without_header(readings, selection)
+        return replace(_layout_without_header(readings, selection), lines_before_data=int(bool(declared)))
     wanted = {loose(name) for name in settings.text_column}
     of_tombstones = {loose(selection.id_column), loose(settings.deleted_column)} if settings.deleted_column else wanted
     headers = [

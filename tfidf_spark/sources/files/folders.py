@@ -13,6 +13,7 @@ from tfidf_spark.sources.files.formats import (
     is_leftover,
     is_paperwork,
     is_text_shard,
+    remedy_for,
 )
 from tfidf_spark.storage.interface import FileInfo
 from tfidf_spark.storage.locations import storage_of
@@ -43,6 +44,8 @@ def choose_corpus(root: str, files: list[FileInfo], format: str | None) -> Corpu
     for info in public:
         if known := _format_in_folder(info):
             by_format[known].append(info)
+    if len(by_format) > 1:  # a workbook beside other data is a view of it, or notes
+        by_format.pop("xlsx", None)
     if len(by_format) > 1:
         raise UserError(f"{root} has data files of more than one format. Choose: {_choices(root, by_format)}.")
     format, chosen = next(iter(by_format.items()), ("files", []))
@@ -83,11 +86,12 @@ def _of_format(root: str, files: list[FileInfo], format: str) -> list[FileInfo]:
 def _refuse_a_minority(root: str, chosen: list[FileInfo], others: list[FileInfo], format: str) -> None:
     read, left = (sum(info.size for info in files) for files in (chosen, others))
     if chosen and len(others) > len(chosen) and left > read:
+        remedy = remedy_for(min(info.location for info in others))
+        remedy = remedy or "To read the others, give their --format, such as --format files for one document a file."
         raise UserError(
             f"Most of {root} would be left out: {len(others):,} files of {left:,} bytes, such as "
             f"{min(info.location for info in others)}, against {len(chosen):,} of {read:,} bytes that would be read. "
-            f"To read just these, give {_glob(root, chosen, format)}. To read the others, give their --format, "
-            "such as --format files for one document a file."
+            f"To read just these, give {_glob(root, chosen, format)}. {remedy}"
         )
 
 

@@ -3,11 +3,30 @@
 import os
 import re
 
-COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd", ".zstd": "zstd"}
+COMPRESSIONS = {
+    ".gz": "gzip",
+    ".bz2": "bz2",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".deflate": "gzip",
+    ".snappy": "snappy",
+    ".lz4": "lz4",
+}
 _FORMATS = {
     ".parquet": "parquet", ".pq": "parquet", ".parq": "parquet", ".csv": "csv", ".tsv": "tsv", ".tab": "tsv",
     ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "json", ".txt": "lines", ".md": "files",
+    ".xlsx": "xlsx", ".xlsm": "xlsx", ".xls": "xlsx", ".xlsb": "xlsx", ".ods": "xlsx", ".orc": "orc",
 }  # fmt: skip
+BINARY_FORMATS = ("parquet", "orc", "xlsx")
+_REMEDIES = {
+    ".zip .7z .rar .tar .tgz .xz": "is an archive. Unpack it, and give the folder or the files",
+    ".pdf": "is a PDF. Save its text as a .txt file, such as with `pdftotext`, and give the folder of those",
+    ".doc .docx .odt .rtf .epub .hwp .hwpx .ppt .pptx": "is a document of an office program. Save its text as a UTF-8 .txt "
+    "file, and give the folder of those",
+    ".html .htm .xhtml .xml": "is markup. Save its text as a .txt file, such as with `pandoc --to plain`, and give the "
+    "folder of those. Or give --format files, and its tags become terms too",
+    ".avro": "is Avro. Read it with Spark and give the DataFrame to `build_index`, or convert it to Parquet",
+}
 
 _MARKER = re.compile(r"_SUCCESS|_(common_)?metadata|_(started|committed)_\w+|.*\.crc|.*_\$folder\$|Thumbs\.db")
 _LEFTOVER = re.compile(
@@ -28,6 +47,12 @@ _SHARD = re.compile(r"(part-([mr]-)?\d{5}.*|.*-\d{5}-of-\d{5})\.txt(\.\w+)?")
 
 def format_by_name(location: str) -> str | None:
     return _FORMATS.get(extension_of(location).lower().rpartition(".")[0] or extension_of(location).lower())
+
+
+def remedy_for(location: str) -> str | None:
+    """A sentence, if the name shows a kind of file that we cannot read."""
+    extension = "." + extension_of(location).lower()[1:].partition(".")[0]
+    return next((f"{location} {remedy}." for kinds, remedy in _REMEDIES.items() if extension in kinds.split()), None)
 
 
 def extension_of(location: str) -> str:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.sources.columns import BATCH_BYTES, BATCH_ROWS, Columns, ColumnSelection, strings
+from tfidf_spark.sources.columns import BATCH_BYTES, BATCH_ROWS, Columns, ColumnSelection, broken_characters, strings
 from tfidf_spark.sources.files.arrow_fast_path import parse_json_elements, parse_json_lines
 from tfidf_spark.sources.files.json_syntax import (
     Fraction,
@@ -29,6 +29,7 @@ from tfidf_spark.sources.marks import tombstones
 from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, JSON_WIDE_INTEGER, tagged
 
 _ABSENT = object()
+_SURROGATE = re.compile("[\ud800-\udfff]")
 _ID_SPELLINGS = ("id", "ID", "Id")
 
 
@@ -80,13 +81,16 @@ def _batches(
     numbered = selection.id_column not in names
     columns: dict[str, list[Any]] = {name: [] for name in names}
     fields = [(name, name in selection.settings.text_column, values.append) for name, values in columns.items()]
-    rows = size = 0
+    rows, size, is_strict = 0, 0, selection.settings.decode_error == "strict"
     for record in records:
         for name, is_text, append in fields:
             value = record.get(name)
             if value is None or (is_text and type(value) is not str):
                 value = _unusual_value(record, name, is_text, selection, place)
-            size += len(value) if type(value) is str else 0
+            if type(value) is str:
+                size += len(value)
+                if is_strict and not value.isascii() and _SURROGATE.search(value):
+                    raise broken_characters(place())
             append(value)
         if numbered and any(record.get(spelling) is not None for spelling in _ID_SPELLINGS):
             raise UserError(f"{place()} has an id, but the first record has none. Add it, or give --id-column id.")
@@ -106,6 +110,8 @@ def _find_columns(source: JsonLines | JsonValues, selection: ColumnSelection) ->
     with closing(source.blocks()) as blocks:
         for record in chain.from_iterable(map(source.records, blocks)):
             present = {name for name in selection.names if _look_up(record, name, selection) is not _ABSENT}
+            if names is None and selection.id_column not in present:
+                selection.hint_at_ids(record)
             names = names or [name for name in selection.names if name in present or name in missing or name == deleted]
             has_tombstones |= deleted in present
             if not (missing := missing - present):

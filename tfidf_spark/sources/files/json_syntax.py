@@ -38,7 +38,7 @@ class JsonLines:
         return f"{self._selection.source}, line {lines_before(self._split) + self._line}"
 
     def blocks(self) -> Generator[str, None, None]:
-        with open_text(self._split, self._selection.settings.encoding) as text:
+        with open_text(self._split, self._selection.settings) as text:
             yield from blocks_of(text, self._split.part)
 
     def skip(self, block: str, records: int) -> None:
@@ -74,7 +74,7 @@ class JsonValues:
 
     def blocks(self) -> Generator[str, None, None]:
         """The text ahead, up to what looks like the end of an element. Pass each to `records` or to `skip`."""
-        with open_text(self._split, self._selection.settings.encoding) as self._text:
+        with open_text(self._split, self._selection.settings) as self._text:
             self._in_array, size = self._take("["), _FIRST_BLOCK
             while not self._at_end():
                 if len(self._window) - self._position < size:
@@ -148,7 +148,7 @@ def invalid(place: str, cause: object) -> UserError:
 
 
 def _opening(split: FileSplit, selection: ColumnSelection) -> str:
-    with open_text(Split.whole(split.part), selection.settings.encoding) as text:
+    with open_text(Split.whole(split.part), selection.settings) as text:
         opening = text.read(4096).lstrip("\ufeff \t\n")
         return opening if opening.startswith("[") else opening + text.readline(MAX_RECORD_CHARACTERS)
 

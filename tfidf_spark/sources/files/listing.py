@@ -13,7 +13,14 @@ from urllib.parse import unquote
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import FORMATS
 from tfidf_spark.sources.files.folders import choose_corpus
-from tfidf_spark.sources.files.formats import COMPRESSIONS, format_by_name, is_leftover, is_marker, is_paperwork
+from tfidf_spark.sources.files.formats import (
+    COMPRESSIONS,
+    format_by_name,
+    is_leftover,
+    is_marker,
+    is_paperwork,
+    remedy_for,
+)
 from tfidf_spark.sources.files.table_folders import refuse_table_files, refuse_uncommitted_files
 from tfidf_spark.sources.interface import Part
 from tfidf_spark.storage.interface import FileInfo, Storage
@@ -31,7 +38,7 @@ class InputFile(Part):
 
     @property
     def is_parsed_by_python(self) -> bool:
-        return self.format != "parquet"
+        return self.format not in ("parquet", "orc")
 
     def cost(self, size: int) -> int:
         return size * (_COMPRESSED_COST if self.compression else 1) + _COST_OF_OPENING
@@ -82,6 +89,8 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
     read = {info.real_location for info in corpus}
     left_out = sorted({info.location for info in offered if info.real_location not in read})
     if not corpus:
+        if remedy := next(filter(None, map(remedy_for, left_out)), None):
+            raise UserError(f"There are no documents in a format that can be read. {remedy}")
         cause = f"no file of a known format, only such as {left_out[0]}. Use --format" if left_out else "no files"
         raise UserError(f"There are no documents: {', '.join(inputs[:3])} holds {cause}.")
     if special := next((info for info in corpus if not info.is_regular), None):
@@ -117,7 +126,8 @@ def _each_once(files: Iterable[FileInfo], roots: Sequence[str]) -> list[FileInfo
 def _format_of_named(info: FileInfo, format: str | None) -> str:
     if known := format or format_by_name(info.location):
         return known
-    raise UserError(f"The name of {info.location} does not tell its format. Give --format {'|'.join(FORMATS)}.")
+    unknown = f"The name of {info.location} does not tell its format. Give --format {'|'.join(FORMATS)}."
+    raise UserError(remedy_for(info.location) or unknown)
 
 
 def _refuse_unmeant(named: list[FileInfo], format: str | None) -> None:

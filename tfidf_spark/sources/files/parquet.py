@@ -7,7 +7,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from tfidf_spark.errors import UserError
 from tfidf_spark.sources.columns import (
     BATCH_BYTES,
     BATCH_ROWS,
@@ -26,8 +25,6 @@ _MOST_ROWS_AT_ONCE = 1024
 
 
 def read_parquet(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
-    if split.part.compression:
-        raise UserError(f"{selection.source} is Parquet inside {split.part.compression}. Decompress it first.")
     with open_parquet(split.part) as file:
         paths = select_fields(file.schema_arrow, selection)
         # A schema that Arrow has stored says which INT96 columns have a zone.

@@ -9,7 +9,7 @@ from tfidf_spark.sources.files.splits import FileSplit, blocks_of, open_text
 
 def read_lines(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
     found = selection.resolve(["text"])
-    with open_text(split, selection.settings.encoding) as text:
+    with open_text(split, selection.settings) as text:
         for block in blocks_of(text, split.part):
             lines = block.removesuffix("\n").split("\n")
             documents = [line for line in lines if line and not line.isspace()]
@@ -19,7 +19,7 @@ def read_lines(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns
 
 def read_whole_file(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
     found = selection.resolve(["text", "id"])
-    with open_text(split, selection.settings.encoding) as text:
+    with open_text(split, selection.settings) as text:
         content = text.read(MAX_DOCUMENT_BYTES + 1 if split.part.compression or split.part.size > BATCH_BYTES else -1)
     if len(content) > MAX_DOCUMENT_BYTES:
         raise too_large(selection.source)

@@ -14,8 +14,10 @@ from tfidf_spark.errors import UserError, first_line
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import Columns, ColumnSelection
 from tfidf_spark.sources.documents import Documents, to_documents
+from tfidf_spark.sources.files import orc
 from tfidf_spark.sources.files.delimited import read_delimited
 from tfidf_spark.sources.files.delimited_cuts import ScannedRange, cuts_of, needs_quote_scan, scan_quotes
+from tfidf_spark.sources.files.formats import BINARY_FORMATS, remedy_for
 from tfidf_spark.sources.files.json_records import read_json
 from tfidf_spark.sources.files.listing import InputFile, list_inputs
 from tfidf_spark.sources.files.parquet import read_parquet, rows_before
@@ -27,6 +29,8 @@ log = logging.getLogger(__name__)
 
 _READERS: dict[str, Callable[[FileSplit, ColumnSelection], Iterator[Columns]]] = {
     "parquet": read_parquet,
+    "orc": orc.read_orc,
+    "xlsx": read_delimited,
     "csv": read_delimited,
     "tsv": read_delimited,
     "jsonl": read_json,
@@ -55,6 +59,8 @@ class FileSource(Source[InputFile]):
     def read(split: FileSplit, settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
         file = split.part
         selection = ColumnSelection(settings, file.location, file.partition, remarks)
+        if file.compression and file.format in BINARY_FORMATS:
+            raise UserError(f"{file.location} is {file.format} inside {file.compression}. Decompress it first.")
         try:
             yield from checked_documents(split, selection, _READERS[file.format](split, selection))
         except (OSError, UserError):
@@ -65,7 +71,7 @@ class FileSource(Source[InputFile]):
     def find_cuts(
         self, parts: list[InputFile], settings: Settings, task_bytes: int, run: RunTasks
     ) -> NextCut[InputFile]:
-        large = [file for file in parts if file.size > 1.5 * task_bytes and needs_quote_scan(file, settings.encoding)]
+        large = [file for file in parts if file.size > 1.5 * task_bytes and needs_quote_scan(file, settings)]
         size, range_bytes = 2 * task_bytes, task_bytes // 32 + 1
         splits = [Split(file, at, min(at + size, file.size)) for file in large for at in range(0, file.size, size)]
         scanned: dict[InputFile, list[ScannedRange]] = defaultdict(list)
@@ -78,7 +84,7 @@ class FileSource(Source[InputFile]):
             log.info("One task reads all of %r: its quotes do not show where records end.", file.name)
 
         def next_cut(file: InputFile, position: int) -> int:
-            if can_split(file, settings.encoding):
+            if can_split(file, settings):
                 return position
             places = cuts.get(file, [])
             return places[bisect_left(places, position)] if places and position <= places[-1] else file.size
@@ -99,13 +105,12 @@ def checked_documents(split: Split[Any], selection: ColumnSelection, batches: It
             raise
         if isinstance(error, PermissionError):
             raise UserError(f"Cannot read {file.location}: {error}") from None
-        raise UserError(
-            f"Cannot read {file.location} as {file.format}: {first_line(error)} Replace the file, or give --format."
-        ) from None
+        remedy = remedy_for(file.location) or "Replace the file, or give --format."
+        raise UserError(f"Cannot read {file.location} as {file.format}: {first_line(error)} {remedy}") from None
 
 
 def _place(split: FileSplit, rows_read: int, row: int) -> str:
-    before = rows_before(split) if split.part.format == "parquet" else lines_before(split)
+    before = {"parquet": rows_before, "orc": orc.rows_before}.get(split.part.format, lines_before)(split)
     return f"{split.part.location}, record {before + rows_read + row + 1}"
 
 

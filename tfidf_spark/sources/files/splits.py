@@ -4,15 +4,17 @@ import codecs
 import contextlib
 import io
 import re
-from collections.abc import Iterator
-from typing import IO, Any, TextIO
-
-import pyarrow as pa
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import IO, Any, TextIO, cast
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.columns import BATCH_BYTES, too_large
+from tfidf_spark.sources.files.formats import remedy_for
 from tfidf_spark.sources.files.listing import InputFile
+from tfidf_spark.sources.files.streams import decompressed, pieces_between, stream_of, with_doubled_quotes
+from tfidf_spark.sources.files.workbooks import sheet_as_csv
 from tfidf_spark.sources.interface import Split
 
 FileSplit = Split[InputFile]
@@ -20,13 +22,16 @@ FileSplit = Split[InputFile]
 # A record may spell its document with escapes, and hold other fields.
 MAX_RECORD_CHARACTERS = 2 * MAX_DOCUMENT_BYTES
 _ASCII_SAFE = ("utf-8", "utf-8-sig", "ascii", "cp949", "euc_kr", "cp1252", "iso8859-1")
+DELIMITERS = ",;\t|"
+_MARK, _MARKING = "\udfff", "tfidf-spark-mark"
+codecs.register_error(_MARKING, lambda error: (_MARK, cast(UnicodeDecodeError, error).end))
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=.)", re.DOTALL)
 
 
-def can_split(file: InputFile, encoding: str) -> bool:
+def can_split(file: InputFile, settings: Settings) -> bool:
     """At any byte."""
-    by_line = file.format in ("jsonl", "json", "lines") and has_plain_line_ends(file, encoding)
-    return by_line or (file.format == "parquet" and not file.compression)
+    by_line = file.format in ("jsonl", "json", "lines") and has_plain_line_ends(file, settings.encoding)
+    return by_line or (file.format in ("parquet", "orc") and not file.compression)
 
 
 def has_plain_line_ends(file: InputFile, encoding: str) -> bool:
@@ -35,26 +40,50 @@ def has_plain_line_ends(file: InputFile, encoding: str) -> bool:
 
 
 @contextlib.contextmanager
-def open_text(split: FileSplit, encoding: str, newline: str | None = None) -> Iterator[TextIO]:
-    """The lines that belong to a split, decompressed and decoded."""
-    file = split.part
+def open_text(split: FileSplit, settings: Settings, newline: str | None = None) -> Iterator[TextIO]:
+    """The lines that belong to a split, decompressed and decoded.
+
+    Under `--decode-error replace`, bytes that do not decode become half a surrogate pair, which is mended and counted
+    with the documents.
+    """
+    file, encoding = split.part, settings.encoding
     with file.storage.open(file.location) as raw:
         stream: Any = raw
         if file.compression and file.size:
-            stream = pa.CompressedInputStream(raw, file.compression)
+            stream = decompressed(raw, file.compression)
         elif not split.is_whole:
-            stream = io.BufferedReader(_Range(raw, _next_line(raw, split.start), _next_line(raw, split.end)), 2**16)
+            stream = stream_of(pieces_between(raw, _next_line(raw, split.start), _next_line(raw, split.end)))
         codec = encoding if encoding not in ("utf-8", "utf-8-sig") else "utf-8" if split.start else "utf-8-sig"
-        text = io.TextIOWrapper(stream, codec, newline=newline)
+        text: TextIO = io.TextIOWrapper(
+            stream, codec, "strict" if settings.decode_error == "strict" else _MARKING, newline
+        )
+        if file.format == "xlsx":
+            text = _text_of(sheet_as_csv(raw, file.location, settings.sheet), newline)
+        elif file.format in ("csv", "tsv") and settings.escape not in (None, '"'):
+            delimiters = settings.delimiter or DELIMITERS
+            text = _text_of(with_doubled_quotes(blocks_of(text, file), str(settings.escape), delimiters), newline)
         try:
             yield text
         except UnicodeError as error:
-            bad = error.object[error.start :][:4] if isinstance(error, UnicodeDecodeError) else b""
-            found = f" (it has the bytes {bad.hex(' ')})" if bad else ""
-            raise UserError(
-                f"{file.location} is not valid {codecs.lookup(encoding).name.upper()}{found}. "
-                "Name its encoding with --encoding, such as cp949, cp1252 or utf-16."
-            ) from None
+            raise _undecodable(split, settings, error) from None
+
+
+def _text_of(blocks: Iterable[str], newline: str | None) -> TextIO:
+    pieces = (block.encode("utf-8", "surrogatepass") for block in blocks)
+    return io.TextIOWrapper(stream_of(pieces), "utf-8", "surrogatepass", newline)
+
+
+def _undecodable(split: FileSplit, settings: Settings, error: UnicodeError) -> UserError:
+    file, name = split.part, codecs.lookup(settings.encoding).name.upper()
+    if (remedy := remedy_for(file.location)) and "--format" not in remedy:
+        return UserError(remedy)
+    place, remedy = "", "Name its encoding with --encoding, such as cp949, cp1252 or utf-16."
+    if isinstance(error, UnicodeDecodeError) and settings.decode_error == "strict":
+        with open_text(split, replace(settings, decode_error="replace", escape=None)) as text:
+            line = next((number for number, line in enumerate(lines_of(text, file), 1) if _MARK in line), 1)
+        place = f": line {lines_before(split) + line} has the bytes {error.object[error.start :][:4].hex(' ')}"
+        remedy += " If only a few characters are broken, give --decode-error replace."
+    return UserError(f"{file.location} is not valid {name}{place}. {remedy}")
 
 
 def lines_of(text: TextIO, file: InputFile) -> Iterator[str]:
@@ -80,7 +109,7 @@ def lines_before(split: FileSplit) -> int:
     """Slow; for the line number in an error."""
     if not split.start:
         return 0
-    with open_text(Split(split.part, 0, split.start), "latin-1") as text:
+    with open_text(Split(split.part, 0, split.start), Settings(encoding="latin-1")) as text:
         return sum(block.count("\n") for block in iter(lambda: text.read(2**20), ""))
 
 
@@ -95,18 +124,3 @@ def _next_line(raw: IO[bytes], position: int) -> int:
             return position + len(block)
         position += len(block) - 1  # the last byte may be half of a line end
     return 0
-
-
-class _Range(io.RawIOBase):
-    def __init__(self, raw: IO[bytes], start: int, end: int) -> None:
-        raw.seek(start)
-        self._raw, self._left = raw, end - start
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        block = self._raw.read(min(len(buffer), self._left))
-        buffer[: len(block)] = block
-        self._left -= len(block)
-        return len(block)

@@ -1,0 +1,58 @@
+"""A sheet of a workbook as CSV text, so that it is read by the same rules."""
+
+import csv
+import datetime
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import IO, Any
+
+from tfidf_spark.errors import UserError, first_line, missing_extra
+from tfidf_spark.sources.columns import listed, loose
+
+
+def sheet_as_csv(raw: IO[bytes], location: str, name: str | None) -> Iterator[str]:
+    """A line for each row from the sheet's first, so that an error's line is the row, unless cells break lines."""
+    try:
+        from python_calamine import CalamineError, CalamineWorkbook
+    except ImportError:
+        raise missing_extra(f"Reading {location}", "excel") from None
+    try:
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, name)
+    except CalamineError as error:
+        raise UserError(
+            f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
+        ) from None
+    rows = sheet.iter_rows() if sheet.height else iter(())
+    while batch := list(islice(rows, 1000)):
+        text = io.StringIO()
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
+            map(_as_text, row) if any(cell != "" for cell in row) else () for row in batch
+        )
+        yield text.getvalue()
+
+
+def _choose_sheet(workbook: Any, location: str, name: str | None) -> Any:
+    from python_calamine import SheetTypeEnum, SheetVisibleEnum
+
+    sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    if name is None:
+        shown = [
+            workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible
+        ]
+        chosen = [sheet for sheet in shown if sheet.height] or shown[:1]
+    else:
+        chosen = [workbook.get_sheet_by_name(sheet.name) for sheet in sheets if loose(sheet.name) == loose(name)]
+    if len(chosen) != 1:
+        cause = f"no sheet {name!r}" if name else "rows on more than one sheet"
+        raise UserError(f"{location} has {cause}. Choose with --sheet: {listed(sheet.name for sheet in sheets)}.")
+    return chosen[0]
+
+
+def _as_text(cell: Any) -> str:
+    """A spreadsheet has no integers, so 7 comes as 7.0."""
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return cell.isoformat() if isinstance(cell, datetime.date | datetime.time) else str(cell)
