@@ -1,6 +1,5 @@
 """CountVectorizer, HashingVectorizer and TfidfTransformer, and the ways in which all four classes are exported."""
 
-import importlib.util
 import pickle
 
 import numpy as np
@@ -107,7 +106,7 @@ def test_skops_and_mlflow_keep_the_predictions(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("steps", [[TfidfVectorizer], [CountVectorizer, TfidfTransformer]])
 def test_onnx_keeps_the_predictions(steps):
-    from onnx.reference import ReferenceEvaluator
+    onnxruntime = pytest.importorskip("onnxruntime", reason="`make test-oldest` runs this")
     from skl2onnx import to_onnx
     from skl2onnx.common.data_types import StringTensorType
 
@@ -120,13 +119,8 @@ def test_onnx_keeps_the_predictions(steps):
         initial_types=[("text", StringTensorType([None]))],
         options={id(plain[-1]): options[0], id(plain[0]): options[1]},
     )
-    if importlib.util.find_spec("onnxruntime"):
-        import onnxruntime
-
-        onnxruntime.disable_telemetry_events()
-        session = onnxruntime.InferenceSession(model.SerializeToString())
-    else:
-        session = ReferenceEvaluator(model)
+    onnxruntime.disable_telemetry_events()
+    session = onnxruntime.InferenceSession(model.SerializeToString())
     np.testing.assert_allclose(
         session.run(None, {"text": np.array(texts)})[1], pipeline.predict_proba(texts), atol=1e-6
     )

@@ -15,10 +15,10 @@ STOP_WORD_LANGUAGES = {
 }  # fmt: skip
 
 PARTS_OF_SPEECH = {
-    "ko": "NNG NNP NNB NR NP VV VA VX VCP VCN MM MAG MAJ IC JKS JKC JKG JKO JKB JKV JKQ JX JC EP EF EC ETN ETM XPN "
-    "XSN XSV XSA XSM XR SL SH SN SB SW UN W_URL W_EMAIL W_HASHTAG W_MENTION W_SERIAL",
-    "zh": "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nz o p q r rg rr rz s t tg u ud ug "
-    "uj ul uv uz v vd vg vi vn vq x y z zg",
+    "ko": "NNG NNP NNB NR NP VV VA VX VCP VCN MM MAG MAJ IC JKS JKC JKG JKO JKB JKV JKQ JX JC EP EF EC ETN ETM "
+    "XPN XSN XSV XSA XSM XR SL SH SN SB SW UN W_URL W_EMAIL W_HASHTAG W_MENTION W_SERIAL",
+    "zh": "a ad ag an b c d df dg e eng f g h i j k l m mg mq n ng nr nrfg nrt ns nt nz o p q r rg rr rz s t tg u "
+    "ud ug uj ul uv uz v vd vg vi vn vq x y z zg",
     "ja": "名詞 名詞-普通名詞 名詞-固有名詞 名詞-数詞 代名詞 動詞 動詞-一般 動詞-非自立可能 形容詞 "
     "形状詞 副詞 連体詞 接続詞 感動詞 助詞 助動詞 接頭辞 接尾辞 記号",
 }

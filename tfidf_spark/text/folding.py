@@ -22,8 +22,8 @@ SPACE, WORD, PAIRED, PAIRED_AND_SINGLE = 1, 2, 3, 4
 _HAN_OR_HANGUL = re.compile("[\u3005-\u3007\u3400-\u9fff\uac00-\ud7a3\uf900-\ufaff\U00020000-\U0003ffff]")
 # Thai and Lao, Myanmar, Hangul's letters, Khmer, kana, and their extensions.
 _OTHER_UNSPACED = re.compile(
-    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff\ua960-\ua97f\ua9e0-\ua9ff"
-    "\uaa60-\uaa7f\ud7b0-\ud7ff\U0001aff0-\U0001b16f]"
+    "[\u0e00-\u0eff\u1000-\u109f\u1100-\u11ff\u1780-\u17ff\u302e\u302f\u3040-\u30ff\u31f0-\u31ff"
+    "\ua960-\ua97f\ua9e0-\ua9ff\uaa60-\uaa7f\ud7b0-\ud7ff\U000116d0-\U000116ff\U0001aff0-\U0001b16f]"
 )
 _MOST_BYTES = 7  # of a folded character in the table; the eighth byte of an entry is its status
 _UNKNOWN, _HARD, _LENGTH = 0, 1, 2  # the status of a foldable character is _LENGTH + its folded length

@@ -184,7 +184,7 @@ def test_long_csv_files_are_read_alike_before_and_after_an_oddity(tmp_path, newl
         ("a.csv", "id,text\n", "1,plain\n", "2\n", "line 40002: the record has 1"),
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a"}{"text":"b"}\n', "line 40001 is not valid"),
         ("a.jsonl", "", '{"text":"a"}\n', '{"text":"a","id":1}\n', "line 40001 has an id"),
-        ("a.jsonl", "", '{"text":"a"}\n', '{"text":"\\ude00"}\n', "record 40001 is not valid UTF-8"),
+        ("a.jsonl", "", '{"text":"a"}\n', '{"text":"\\ude00"}\n', "line 40001 is not valid UTF-8"),
         ("a.json", "[", '{"text":"a"},', '{"text":"a"}],"lost":[', "record 40002 is not valid"),
         ("a.json", "[", '{"text":"a"},', '{"text":"a"},null],"lost":[', "record 40002 is neither"),
         ("a.csv", "id,text\n", '1,"a\rb"\n', "2\n", "line 80002: the record has 1"),

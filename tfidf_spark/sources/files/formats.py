@@ -21,8 +21,8 @@ BINARY_FORMATS = ("parquet", "orc", "xlsx")
 _REMEDIES = {
     ".zip .7z .rar .tar .tgz .xz": "is an archive. Unpack it, and give the folder or the files",
     ".pdf": "is a PDF. Save its text as a .txt file, such as with `pdftotext`, and give the folder of those",
-    ".doc .docx .odt .rtf .epub .hwp .hwpx .ppt .pptx": "is a document of an office program. Save its text as a UTF-8 .txt "
-    "file, and give the folder of those",
+    ".doc .docx .odt .rtf .epub .hwp .hwpx .ppt .pptx": "is a document of an office program. Save its text as a "
+    "UTF-8 .txt file, and give the folder of those",
     ".html .htm .xhtml .xml": "is markup. Save its text as a .txt file, such as with `pandoc --to plain`, and give the "
     "folder of those. Or give --format files, and its tags become terms too",
     ".avro": "is Avro. Read it with Spark and give the DataFrame to `build_index`, or convert it to Parquet",

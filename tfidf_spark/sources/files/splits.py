@@ -54,14 +54,14 @@ def open_text(split: FileSplit, settings: Settings, newline: str | None = None) 
         elif not split.is_whole:
             stream = stream_of(pieces_between(raw, _next_line(raw, split.start), _next_line(raw, split.end)))
         codec = encoding if encoding not in ("utf-8", "utf-8-sig") else "utf-8" if split.start else "utf-8-sig"
-        text: TextIO = io.TextIOWrapper(
-            stream, codec, "strict" if settings.decode_error == "strict" else _MARKING, newline
-        )
+        errors = "strict" if settings.decode_error == "strict" else _MARKING
         if file.format == "xlsx":
             text = _text_of(sheet_as_csv(raw, file.location, settings.sheet), newline)
-        elif file.format in ("csv", "tsv") and settings.escape not in (None, '"'):
-            delimiters = settings.delimiter or DELIMITERS
-            text = _text_of(with_doubled_quotes(blocks_of(text, file), str(settings.escape), delimiters), newline)
+        else:
+            text = io.TextIOWrapper(stream, codec, errors, newline)
+        if file.format in ("csv", "tsv") and settings.escape and settings.escape != '"':
+            blocks = with_doubled_quotes(blocks_of(text, file), settings.escape, settings.delimiter or DELIMITERS)
+            text = _text_of(blocks, newline)
         try:
             yield text
         except UnicodeError as error:
