@@ -81,6 +81,7 @@ dist: $(VENV)/.base  ## The wheel; the code for --py-files; the code and its dep
 	cp dist/*.whl dist/tfidf_spark.zip
 	$(PIP) install --no-warn-conflicts --target build/environment "$$(echo dist/*.whl)$(WITH_EXTRAS)"
 	rm -rf build/environment/pyspark* build/environment/py4j* build/environment/bin  # the cluster has its own
+	cd build/environment && find matplotlib numba pandas scipy sklearn -name tests -prune -exec rm -r {} +
 	cd build/environment && $(abspath $(BIN))/python -S -m tfidf_spark warm-up
 	tar -cf - -C build/environment . | gzip -1 > dist/environment.tar.gz
 	rm -rf build

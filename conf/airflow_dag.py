@@ -1,7 +1,7 @@
 """Reindex nightly with Airflow 3.
 
 It needs apache-airflow-providers-apache-spark, the connection `spark_default`, and on Airflow's workers a checkout at
-HOME in which `make install dist EXTRAS=hdfs` has run.
+HOME in which `make install dist EXTRAS=hdfs` has run. Copy its dist/environment.tar.gz to the place on HDFS below.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -18,7 +18,7 @@ with DAG(
         task_id="index",
         application=f"{HOME}/jobs/index.py",
         application_args=["hdfs:///corpus/articles", "--output", "hdfs:///indexes/articles"],
-        archives=f"{HOME}/dist/environment.tar.gz#environment",
+        archives="hdfs:///apps/tfidf-spark/environment.tar.gz#environment",
         deploy_mode="client",  # the driver runs here, so the task's log is the job's
         conf={
             "spark.pyspark.driver.python": f"{HOME}/.venv/bin/python",

@@ -65,6 +65,9 @@ def hadoop(tmp_path_factory):
 @pytest.fixture(scope="session")
 def yarn(hadoop):
     hadoop.start_yarn()
+    Store("hdfs", "hdfs:///apps/tfidf-spark", {}).put(
+        "environment.tar.gz", (ROOT / "dist/environment.tar.gz").read_bytes()
+    )
     return hadoop
 
 
