@@ -7,6 +7,7 @@ python -m benchmarks.quality scifact DOCUMENTS QUERIES QRELS   (id, text; id, te
 
 import sys
 import tempfile
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -18,7 +19,13 @@ from tfidf_spark import TfidfVectorizer, build_index
 def xquad(documents_file: str, questions_file: str) -> None:
     """The share of questions whose nearest paragraph by cosine is their own."""
     all_documents, all_questions = pd.read_parquet(documents_file), pd.read_parquet(questions_file)
-    for language, tokenizer in [("hi", None), ("hi", "unicode"), ("zh", None), ("zh", "zh")]:
+    for language, tokenizer in [
+        ("hi", None),
+        ("hi", "unicode"),
+        *product(["zh"], [None, "zh", "cjk"]),
+        ("th", None),
+        ("th", "cjk"),
+    ]:
         documents, questions = (table[table["label"] == language] for table in (all_documents, all_questions))
         vectorizer = TfidfVectorizer(tokenizer=tokenizer)
         paragraphs = vectorizer.fit_transform(documents["text"])
@@ -31,7 +38,7 @@ def reviews(reviews_file: str) -> None:
     """The accuracy of logistic regression, trained on 40,000 seeded reviews and tested on 10,000 others."""
     sample = pd.read_parquet(reviews_file).sample(50_000, random_state=0)
     train, test = sample[:40_000], sample[40_000:]
-    for tokenizer in (None, "ko"):
+    for tokenizer in (None, "ko", "cjk"):
         vectorizer = TfidfVectorizer(tokenizer=tokenizer)
         classifier = LogisticRegression(max_iter=1000).fit(vectorizer.fit_transform(train["text"]), train["label"])
         accuracy = classifier.score(vectorizer.transform(test["text"]), test["label"])

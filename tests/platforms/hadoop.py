@@ -113,7 +113,7 @@ class Hadoop(contextlib.ExitStack):
                 f"{node}.hostname": "127.0.0.1",
                 f"{node}.address": f"127.0.0.1:{port['node']}",
                 **addresses(f"{node}.localizer.address", f"{node}.webapp.address"),
-                f"{node}.force.path": folder / "bare/bin",  # containers do not inherit the daemon's path
+                f"{node}.force.path": self.env["PATH"],  # containers do not inherit the daemon's path
                 f"{node}.log-dirs": folder / "logs",
                 f"{node}.resource.memory-mb": 16384,
                 f"{node}.vmem-check-enabled": "false",

@@ -57,7 +57,8 @@ class Analysis(_Untyped):  # type: ignore[misc]
 
     def _store(self, parameters: dict[str, Any]) -> None:
         """scikit-learn reads the parameters off the signature, and wants each stored as it was given."""
-        vars(self).update({name: value for name, value in parameters.items() if name != "self"})
+        for name in (name for name in parameters if name != "self"):
+            setattr(self, name, parameters[name])
 
     def _warn_for_unused_params(self) -> None:
         if not isinstance(self.tokenizer, str):

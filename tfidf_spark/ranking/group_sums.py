@@ -51,7 +51,9 @@ class Groups(NamedTuple):
     @classmethod
     def from_table(cls, table: pa.Table) -> "Groups":
         labels, documents, columns, pairs = map(single_chunk, table.columns)
-        sums = Sums(*map(numpy_column, (columns.offsets, columns.values)), numpy_column(pairs.values).reshape(-1, 2))
+        sums = Sums(
+            numpy_column(columns.offsets), numpy_column(columns.values), numpy_column(pairs.values).reshape(-1, 2)
+        )
         return cls(labels, numpy_column(documents), sums)
 
     def to_table(self) -> pa.Table:

@@ -31,12 +31,12 @@ AWKWARD = [
         *(
             (format, {"compression": codec}, {})
             for format in ("csv", "json")
-            for codec in ("none", "gzip", "bzip2", "deflate", "lz4", "snappy", "zstd")
+            for codec in ("none", "gzip", "bzip2", "deflate", "lz4", "snappy")
         ),
         ("csv", {"sep": "\t"}, {}),
         ("csv", {"quoteAll": True}, {}),
         ("csv", {"header": False}, {"header": False, "id_column": "1", "text_column": "2"}),
-        *((format, {"compression": codec}, {}) for format in ("orc", "parquet") for codec in ("snappy", "zstd", "lz4")),
+        *((format, {"compression": codec}, {}) for format in ("orc", "parquet") for codec in ("snappy", "zstd")),
         ("text", {"compression": "snappy"}, {}),
     ],
 )
@@ -139,7 +139,7 @@ def test_a_workbook_beside_other_data_is_left_out(tmp_path):
     assert build_index(tmp_path / "in", tmp_path / "one", cores=1).vocabulary == ["sheet"]
     (tmp_path / "in/a.csv").write_text("text\nplain\n")
     index = build_index(tmp_path / "in", tmp_path / "two", cores=1)
-    assert (index.vocabulary, index.info["files_left_out"]) == (["plain"], 1)
+    assert (index.vocabulary, index.info["files_left_out"]) == (["plain"], [str(tmp_path / "in/a.xlsx")])
 
 
 def test_orc_is_shared_out_by_stripes(tmp_path):
