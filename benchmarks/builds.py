@@ -16,7 +16,8 @@ from benchmarks.bench import ROOT, Bench
 from benchmarks.corpus import generate
 from benchmarks.measure import Measured, call, cli, print_row, process, remove
 from tfidf_spark import Index, build_index
-from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
+from tfidf_spark.settings import Settings
+from tfidf_spark.text.scripts import advice_on_texts
 
 SHAPES = ("korean", "mixed", "titles", "books", "logs")
 POLARS, MLLIB = "Polars, tuned", "MLlib, CountVectorizer"
@@ -63,11 +64,15 @@ def options(bench: Bench) -> None:
 
 def korean(bench: Bench) -> None:
     """Only if the sample is Korean: a morphological analyzer's speed on other text says nothing."""
-    if "tokenizer ko" not in (tokenizer_advice(sample_scripts(pa.array(bench.texts))) or ""):
+    if "Korean" not in (advice_on_texts(bench.texts, Settings()) or ""):
         return
     sample = bench.write(bench.texts[:100_000])
-    theirs = bench.time_peer("scikit.tfidf", sample, tokenizer="ko")
-    print_row("`--tokenizer ko`", bench.time_index(sample, 1, tokenizer="ko"), "scikit-learn, Kiwi's threads", theirs)
+    theirs, kiwi = bench.time_peer("scikit.tfidf", sample, tokenizer="ko"), bench.time_index(sample, 1, tokenizer="ko")
+    print_row("`--tokenizer ko`", kiwi, "scikit-learn, Kiwi's threads", theirs)
+    pairs = bench.time_index(bench.corpus, tokenizer="cjk")
+    print_row("`--tokenizer cjk`", pairs, POLARS, bench.time_peer("polars.tuned", bench.corpus, pairs=True))
+    ours, slow = (json.loads(run.stdout)["bytes_read"] / run.seconds / 1e6 for run in (pairs, kiwi))
+    print(f"| `cjk`, {ours:.3g} MB/s | | `ko`, {slow:.3g} MB/s | | {ours / slow:.0f} | |")
 
 
 def formats(bench: Bench) -> None:

@@ -11,13 +11,18 @@ _ROWS_AT_ONCE = 50_000
 
 
 def tuned(
-    corpus: str, output: str, token_pattern: str = r"\w\w+", ngram_range: tuple[int, int] = (1, 1), min_df: int = 1
+    corpus: str,
+    output: str,
+    token_pattern: str = r"\w\w+",
+    ngram_range: tuple[int, int] = (1, 1),
+    min_df: int = 1,
+    pairs: bool = False,
 ) -> None:
     """Terms become integers at once, and counting is a sort within each row and a run-length encoding.
 
     That is quicker than grouping by document and term.
     """
-    documents = _tokenized(corpus, token_pattern, bigrams=ngram_range[1] == 2)
+    documents = _in_pairs(corpus) if pairs else _tokenized(corpus, token_pattern, bigrams=ngram_range[1] == 2)
     frequencies = documents.lazy().select(term=pl.col("words").to_physical().list.unique()).explode("term").drop_nulls()
     vocabulary = (
         frequencies.group_by("term").len("df").filter(pl.col("df") >= min_df)
@@ -54,6 +59,19 @@ def _tokenized(corpus: str, token_pattern: str = r"\w\w+", bigrams: bool = False
     if bigrams:
         words = words.list.concat(words.list.eval(pl.element() + " " + pl.element().shift(-1)).list.drop_nulls())
     return documents.with_columns(words.cast(pl.List(pl.Categorical))).collect(engine="streaming")
+
+
+def _in_pairs(corpus: str) -> pl.DataFrame:
+    """The terms of `--tokenizer cjk`. Matches cannot overlap, so pairs take two passes, one character apart."""
+    single, paired = r"\p{Han}가-힣", r"\p{Han}\p{Hangul}\p{Hiragana}\p{Katakana}ー\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
+    text = pl.col("text")
+    shifted = text.str.replace_all(rf"[{paired}]([{paired}]*)", " $1")
+    parts = [
+        text.str.extract_all(rf"[{single}]|[\w--[{paired}]]{{2,}}"),
+        *(each.str.extract_all(rf"[{paired}]{{2}}") for each in (text, shifted)),
+    ]
+    folded = _scan(corpus).select("id", text.str.normalize("NFKC").str.to_lowercase())
+    return folded.select("id", words=pl.concat_list(parts).cast(pl.List(pl.Categorical))).collect(engine="streaming")
 
 
 def _write_vectors(documents: pl.DataFrame, vocabulary: pl.DataFrame, output: str, pruned: bool) -> None:

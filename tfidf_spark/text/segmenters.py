@@ -47,7 +47,8 @@ def _chinese(words: Words, tags: Words) -> Segment:
 
 
 def _japanese(words: Words, tags: Words) -> Segment:
-    tokenizer, lock = _sudachi(words).tokenizer(), threading.Lock()
+    dictionary, lock = _sudachi(words), threading.Lock()
+    tokenizer = (getattr(dictionary, "tokenizer", None) or dictionary.create)()  # renamed in SudachiPy 0.7
 
     def segment(text: str) -> list[str]:
         with lock:
