@@ -60,7 +60,7 @@ class Settings:
     )
     escape: str | None = _option(None, "input", CHARACTER, "Stands before a quote inside a CSV field; Spark writes \\.")
     decode_error: str = _option("strict", "input", choice("strict", "replace"), "What to do with broken characters.")
-    sheet: str | None = _option(None, "input", NAME, "Of a workbook. Default: the only one that has rows.")
+    sheet: str | None = _option(None, "input", NAME, "Of a workbook. Default: the one that has the text column.")
     upsert: bool = _option(False, "input", SWITCH, "Of the rows that share an id, only the last counts.")
     order_column: str | None = _option(
         None, "input", COLUMN, "The row with the greatest value counts. Implies --upsert."

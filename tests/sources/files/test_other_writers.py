@@ -125,6 +125,7 @@ def test_a_sheet_with_a_title_and_empty_rows(tmp_path):
 
 def test_several_sheets_need_a_choice(tmp_path):
     path = workbook(tmp_path / "a.xlsx", first=[["text"], ["one"]], 둘째=[["text"], ["two"]])
+    assert read(workbook(tmp_path / "b.xlsx", notes=[["Read me"]], data=[[], ["text"], ["one"]])) == [(None, "one")]
     assert read(path, sheet="둘째") == [(None, "two")]
     for options in ({}, {"sheet": "third"}):
         with pytest.raises(UserError, match=r"--sheet: .*'first', '둘째'"):

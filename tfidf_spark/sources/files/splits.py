@@ -56,7 +56,7 @@ def open_text(split: FileSplit, settings: Settings, newline: str | None = None) 
         codec = encoding if encoding not in ("utf-8", "utf-8-sig") else "utf-8" if split.start else "utf-8-sig"
         errors = "strict" if settings.decode_error == "strict" else _MARKING
         if file.format == "xlsx":
-            text = _text_of(sheet_as_csv(raw, file.location, settings.sheet), newline)
+            text = _text_of(sheet_as_csv(raw, file.location, settings), newline)
         else:
             text = io.TextIOWrapper(stream, codec, errors, newline)
         if file.format in ("csv", "tsv") and settings.escape and settings.escape != '"':

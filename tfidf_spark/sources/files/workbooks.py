@@ -8,17 +8,18 @@ from itertools import islice
 from typing import IO, Any
 
 from tfidf_spark.errors import UserError, first_line, missing_extra
+from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import listed, loose
 
 
-def sheet_as_csv(raw: IO[bytes], location: str, name: str | None) -> Iterator[str]:
+def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings) -> Iterator[str]:
     """A line for each row from the sheet's first, so that an error's line is the row, unless cells break lines."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
         raise missing_extra(f"Reading {location}", "excel") from None
     try:
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, name)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, settings)
     except CalamineError as error:
         raise UserError(
             f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
@@ -32,21 +33,28 @@ def sheet_as_csv(raw: IO[bytes], location: str, name: str | None) -> Iterator[st
         yield text.getvalue()
 
 
-def _choose_sheet(workbook: Any, location: str, name: str | None) -> Any:
+def _choose_sheet(workbook: Any, location: str, settings: Settings) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
+    name = settings.sheet
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if name is None:
         shown = [
             workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible
         ]
-        chosen = [sheet for sheet in shown if sheet.height] or shown[:1]
+        filled = [sheet for sheet in shown if sheet.height]
+        chosen = [sheet for sheet in filled if _names_the_text(sheet, settings)] or filled or shown[:1]
     else:
         chosen = [workbook.get_sheet_by_name(sheet.name) for sheet in sheets if loose(sheet.name) == loose(name)]
     if len(chosen) != 1:
         cause = f"no sheet {name!r}" if name else "rows on more than one sheet"
         raise UserError(f"{location} has {cause}. Choose with --sheet: {listed(sheet.name for sheet in sheets)}.")
     return chosen[0]
+
+
+def _names_the_text(sheet: Any, settings: Settings) -> bool:
+    wanted, rows = set(map(loose, settings.text_column)), islice(sheet.iter_rows(), sheet.start[0], sheet.start[0] + 50)
+    return settings.header and any(wanted <= {loose(_as_text(cell)) for cell in row} for row in rows)
 
 
 def _as_text(cell: Any) -> str:
