@@ -72,3 +72,30 @@ def test_the_qdrant_recipe_over_missed_nights(tmp_path, monkeypatch):
                 )
                 assert found
     recipe["client"].close()
+
+
+def test_every_json_key_is_documented(cli, tmp_path):
+    corpus, index = write_parquet(tmp_path / "a.parquet", EXAMPLE), tmp_path / "index"
+    printed = [cli("index", corpus, "-o", index, "--json", "--min-df", count).json for count in (1, 2)]
+    for command, *more in [
+        ["keywords"],
+        ["similar"],
+        ["duplicates"],
+        ["report"],
+        ["search", "home"],
+        ["transform", corpus],
+        ["changes", "--since", 0],
+    ]:
+        printed.append(cli(command, index, *more, "-o", tmp_path / command, "--json").json)
+    for command, *more in [["info"], ["explain", "--id", 0], ["verify"], ["rollback"]]:
+        printed.append(cli(command, index, *more, "--json").json)
+    keys = {key for summary in [*printed, printed[0]["drift"]] for key in summary}
+    assert [key for key in sorted(keys) if f"`{key}`" not in PAGES["terms.md"]] == []
+
+
+@pytest.mark.parametrize("name", commands.commands)
+def test_help_fits_a_terminal_and_has_an_example_that_parses(cli, monkeypatch, name):
+    monkeypatch.setenv("COLUMNS", "80")
+    lines = cli(name, "--help").stdout.splitlines()
+    assert max(map(len, lines)) <= 80
+    assert commands.commands[name].make_context(name, shlex.split(lines[-1])[2:]).args == []

@@ -129,3 +129,14 @@ def test_none_restores_the_default_of_every_option(cli, corpus, tmp_path):
         assert cli(*index, *([flag, "none"] if number % 2 else [f"{flag}=none"])).json["settings"] == defaults
     assert cli(*index, "--norm", "none").json["settings"]["norm"] is None
     assert "`--norm none` means no norm" in " ".join(cli("index", "--help").stdout.split())
+
+
+def test_no_word_is_broken_on_a_narrow_terminal(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    corpus = write_parquet(tmp_path / "a.parquet", EXAMPLE, title=["a title of many words " * 4] * 3)
+    assert cli("index", corpus, "-o", tmp_path / "index", "--keep", "title").status == 0
+    monkeypatch.setattr(type(sys.stdout), "isatty", lambda _: True)
+    for command, *more in [["info"], ["search", "home"]]:
+        lines = cli(command, tmp_path / "index", *more).stdout.splitlines()
+        assert len(lines) > 10
+        assert [line for line in lines if len(line) > 80 and str(tmp_path) not in line] == []

@@ -5,12 +5,10 @@ from typing import Any
 
 import click
 
-from tfidf_spark.cli.options import json_flag
-from tfidf_spark.cli.output import describe_new_documents, print_fields, print_json, print_table, printable, say
+from tfidf_spark.cli.options import Command, json_flag
+from tfidf_spark.cli.output import describe_new_documents, fitted, print_fields, print_json, print_table, printable, say
 from tfidf_spark.errors import TfidfError
 from tfidf_spark.settings import Settings, notes_on_options
-
-_HISTORY = ["version", "created", "action", "documents", "terms", "ids_added", "ids_changed", "ids_removed", "model_id"]
 
 
 def _repository(index: str) -> Any:
@@ -21,7 +19,7 @@ def _repository(index: str) -> Any:
     return Repository(Folder(locate(index)))
 
 
-@click.command()
+@click.command(cls=Command, epilog="index")
 @click.argument("index")
 @json_flag
 def info(index: str, json: bool) -> None:
@@ -40,12 +38,22 @@ def info(index: str, json: bool) -> None:
         fields["new documents"] = describe_new_documents(described)
     changed = Settings.stored(manifest.settings).differences(Settings())
     print_fields(fields | {"options": ", ".join(f"{name}={manifest.settings[name]}" for name in changed) or "defaults"})
-    print(*(printable(f"Note: {note}") for note in described["notes"]), "", sep="\n")
-    rows = ([*(entry[name] for name in _HISTORY), "yes" if entry["kept"] else "no"] for entry in history)
-    print_table([*_HISTORY, "kept"], rows)
+    print(*(fitted(f"Note: {note}") for note in described["notes"]), "", sep="\n")
+    rows = (
+        [
+            entry["version"],
+            entry["created"][:16].replace("T", " "),
+            entry["action"].partition(" ")[0],
+            entry["documents"],
+        ]
+        + [entry[f"ids_{kind}"] for kind in ("added", "changed", "removed")]
+        + ["yes" if entry["kept"] else "no"]
+        for entry in history
+    )
+    print_table(["version", "created (UTC)", "action", "documents", "added", "changed", "removed", "kept"], rows)
 
 
-@click.command()
+@click.command(cls=Command, epilog='index --text "a yellow lemon"')
 @click.argument("index")
 @click.option("--id", help="A document of the index.")
 @click.option("--text", help="Any text.")
@@ -66,9 +74,9 @@ def explain(index: str, id: str | None, text: str | None, json: bool) -> None:
         say("The document has no term of the vocabulary.")
 
 
-@click.command()
+@click.command(cls=Command, epilog="index --output report.html")
 @click.argument("index")
-@click.option("--output", "-o", required=True, metavar="FILE.html")
+@click.option("--output", "-o", required=True, metavar="FILE.html", help="The page to write.")
 @json_flag
 def report(index: str, output: str, json: bool) -> None:
     """Write one HTML page on the health of the index."""
@@ -82,7 +90,7 @@ def report(index: str, output: str, json: bool) -> None:
         print(printable(location))
 
 
-@click.command()
+@click.command(cls=Command, epilog="index", short_help="Check every kept version for damage.")
 @click.argument("index")
 @json_flag
 def verify(index: str, json: bool) -> None:
@@ -106,7 +114,7 @@ def verify(index: str, json: bool) -> None:
         raise TfidfError("The index is damaged. Rebuild it with `index --full`, or `rollback` to a whole version.")
 
 
-@click.command()
+@click.command(cls=Command, epilog="index 6", short_help="Make an earlier version current again.")
 @click.argument("index")
 @click.argument("version", type=int, required=False)
 @json_flag

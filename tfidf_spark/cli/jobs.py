@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tfidf_spark.cli.options import CliOptions, OptionCommand, job_flags, option_flags
+from tfidf_spark.cli.options import CliOptions, Command, OptionCommand, input_flags, job_flags, option_flags
 from tfidf_spark.cli.output import describe_new_documents, print_fields, print_json, reporting, say
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import option_flag
@@ -50,7 +50,7 @@ def report_summary(summary: Any, as_json: bool) -> None:
     _report({name: value for group in groups for name, value in group.items()}, as_json)
 
 
-@click.command(cls=OptionCommand)
+@click.command(cls=OptionCommand, epilog="articles --output index --keep title --min-df 2")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @click.option("--output", "-o", required=True, metavar="INDEX", help="Folder of the index.")
 @option_flags()
@@ -90,12 +90,12 @@ def index(inputs: tuple[str, ...], output: str, full: bool, purge: bool, allow_s
     _report(summary, given["json"], fields)
 
 
-@click.command(cls=OptionCommand)
+@click.command(cls=OptionCommand, epilog="index new.csv --output vectors")
 @click.argument("index")
 @click.argument("inputs", nargs=-1, metavar="INPUT...")
 @output_flag
 @click.option("--queries", is_flag=True, help="Write query vectors, whose dot product with a document's is its score.")
-@option_flags("input")
+@input_flags()
 @job_flags
 def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, **given: Any) -> None:
     """Write vectors for other documents, under the index's model."""
@@ -108,7 +108,7 @@ def transform(index: str, inputs: tuple[str, ...], output: str, queries: bool, *
     report_summary(summary, given["json"])
 
 
-@click.command(cls=OptionCommand)
+@click.command(cls=OptionCommand, epilog="index --output keywords.csv --top 5")
 @click.argument("index")
 @table_flag
 @top_flag
@@ -124,15 +124,21 @@ def keywords(index: str, output: str, top: int, by: str | None, **given: Any) ->
     report_summary(summary, given["json"])
 
 
-@click.command(cls=OptionCommand)
+@click.command(cls=OptionCommand, epilog="index --to new.csv --output matches.csv --top 1")
 @click.argument("index")
 @click.argument("more", nargs=-1, metavar="")
 @table_flag
 @click.option("--to", multiple=True, metavar="INPUT...", help="Match these documents to the index.")
 @top_flag
-@click.option("--min-score", type=float, default=0.0, help="Least cosine to list, from 0 to 1; higher is faster.")
+@click.option(
+    "--min-score",
+    type=float,
+    default=0.0,
+    show_default=True,
+    help="Least cosine to list, from 0 to 1; higher is faster.",
+)
 @within_flag
-@option_flags("input")
+@input_flags()
 @job_flags
 def similar(
     index: str,
@@ -168,7 +174,7 @@ def other_documents(flag: str, first: tuple[str, ...], more: tuple[str, ...], op
     return None
 
 
-@click.command()
+@click.command(cls=Command, epilog="index --output groups.csv --within country")
 @click.argument("index")
 @table_flag
 @click.option("--min-score", type=float, default=0.8, show_default=True, help="Least cosine that links two rows.")
@@ -184,7 +190,11 @@ def duplicates(index: str, output: str, min_score: float, within: tuple[str, ...
     report_summary(summary, given["json"])
 
 
-@click.command()
+@click.command(
+    cls=Command,
+    epilog="index --since 7 --output changed",
+    short_help="Write what has changed since an earlier version.",
+)
 @click.argument("index")
 @click.option("--since", required=True, metavar="VERSION", help="The copy's version_id or number; 0 lists all.")
 @output_flag
@@ -199,7 +209,7 @@ def changes(index: str, since: str, output: str, **given: Any) -> None:
     report_summary(summary, given["json"])
 
 
-@click.command("warm-up")
+@click.command("warm-up", cls=Command)
 def warm_up() -> None:
     """Compile the kernels now, so that the first run need not. Optional."""
     from tfidf_spark.cli import warm_up as job

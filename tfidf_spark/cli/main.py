@@ -26,7 +26,9 @@ _SECONDS_TO_CLEAN_UP = 10
 
 
 @click.group(
-    commands=_JOBS + _OTHERS, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120}
+    commands=_JOBS + _OTHERS,
+    epilog="Start with: tfidf-spark index articles --output index",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__)
 def commands() -> None:

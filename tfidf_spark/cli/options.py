@@ -1,8 +1,9 @@
 """Flags and TOML keys, derived from the one declaration of the options."""
 
 import tomllib
+from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import click
@@ -14,7 +15,38 @@ from tfidf_spark.settings import OPTIONS, Group, Option, option_flag, options_in
 Decorator = Callable[[Any], Any]
 
 
-class OptionCommand(click.Command):
+_HEADINGS = {
+    "own": "Options",
+    "input": "Reading the input",
+    "analysis": "From text to terms",
+    "pruning": "Choosing the vocabulary",
+    "weighting": "Weights",
+    "upkeep": "Updates",
+    "running": "Running",
+}
+_RUNNING = ("config", "cores", "master", "conf", "verbose", "json", "help")
+
+
+class Command(click.Command):
+    """Its help has the options in groups, and ends with the `epilog` as an example."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        records = defaultdict(list)
+        for parameter in self.get_params(ctx):
+            name = str(parameter.name)
+            if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):
+                records[OPTIONS[name].group if name in OPTIONS else "running" if name in _RUNNING else "own"].append(
+                    record
+                )
+        for group in filter(records.__contains__, _HEADINGS):
+            with formatter.section(_HEADINGS[group]):
+                formatter.write_dl(records[group], col_max=26)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write(f"\nExample:\n  tfidf-spark {self.name} {self.epilog or ''}".rstrip() + "\n")
+
+
+class OptionCommand(Command):
     """Takes `none` after the flag of any option, whatever number of values that has otherwise."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -42,6 +74,19 @@ def flags(*decorators: Decorator) -> Decorator:
 
 def option_flags(*groups: Group) -> Decorator:
     return flags(*map(_flag, options_in(*groups)))
+
+
+def input_flags() -> Decorator:
+    """For a command that reads other documents under an index's model."""
+    inherited = {"text_column": "Text column; repeatable.", "id_column": "Id column."}
+    return flags(
+        *(
+            _flag(replace(option, default=None, description=f"{inherited[option.name]} Default: as for the index."))
+            if option.name in inherited
+            else _flag(option)
+            for option in options_in("input")
+        )
+    )
 
 
 def _flag(option: Option) -> Decorator:

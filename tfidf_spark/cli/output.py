@@ -4,9 +4,11 @@ import contextlib
 import json
 import logging
 import math
+import shutil
 import sys
+import textwrap
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TextIO
 
 from tfidf_spark.progress import Progress
 
@@ -19,7 +21,22 @@ def printable(value: Any) -> str:
 
 
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    print(fitted(message, stream=sys.stderr), file=sys.stderr)
+
+
+def fitted(value: Any, label: str = "", stream: TextIO | None = None) -> str:
+    """Printable and, on a terminal, broken between words. Further lines start below the end of the label."""
+    if not (width := _terminal_width(stream or sys.stdout)):
+        return label + printable(value)
+    options: dict[str, Any] = {"break_long_words": False, "break_on_hyphens": False}
+    return (
+        textwrap.fill(printable(value), width, initial_indent=label, subsequent_indent=" " * len(label), **options)
+        or label
+    )
+
+
+def _terminal_width(stream: TextIO) -> int | None:
+    return shutil.get_terminal_size().columns if stream.isatty() else None
 
 
 def print_json(value: Any) -> None:
@@ -29,7 +46,7 @@ def print_json(value: Any) -> None:
 def print_fields(fields: Mapping[str, Any]) -> None:
     width = max(map(len, fields))
     for name, value in fields.items():
-        print(f"{name:{width}}  {f'{value:,}' if type(value) is int else printable(value)}")
+        print(fitted(f"{value:,}" if type(value) is int else value, f"{printable(name):{width}}  "))
 
 
 def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
@@ -39,6 +56,11 @@ def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
     numeric = [any(isinstance(row[column], int | float) for row in values) for column in range(len(headers))]
     cells = [[printable(value) for value in row] for row in [list(headers), *values]]
     widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    if sum(widths) + 2 * len(widths) - 2 > (_terminal_width(sys.stdout) or math.inf):
+        for row in cells[1:]:  # one below the other
+            print_fields(dict(zip(cells[0], row, strict=True)))
+            print()
+        return
     for row in cells:
         gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
         aligned = (gap + cell if right else cell + gap for cell, gap, right in zip(row, gaps, numeric, strict=True))

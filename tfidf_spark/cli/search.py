@@ -6,21 +6,23 @@ from typing import Any
 import click
 
 from tfidf_spark.cli.jobs import TABLE_HELP, open_executor, other_documents, report_summary, top_flag
-from tfidf_spark.cli.options import CliOptions, OptionCommand, job_flags, option_flags
+from tfidf_spark.cli.options import CliOptions, OptionCommand, input_flags, job_flags
 from tfidf_spark.cli.output import print_json, print_table, say
 from tfidf_spark.errors import UserError
 from tfidf_spark.work_sizes import WorkSizes
 
 
-@click.command(cls=OptionCommand)
+@click.command(cls=OptionCommand, epilog='index "yellow lemon" --where country=KR')
 @click.argument("index")
 @click.argument("words", nargs=-1, metavar="[QUERY]")
 @top_flag
-@click.option("--scoring", type=click.Choice(["bm25", "cosine"]), default="bm25", show_default=True)
+@click.option(
+    "--scoring", type=click.Choice(["bm25", "cosine"]), default="bm25", show_default=True, help="How to rank."
+)
 @click.option("--where", multiple=True, metavar="COLUMN=VALUE", help="Only rows with this kept value; repeatable.")
 @click.option("--queries", multiple=True, metavar="INPUT...", help="Search for each of these texts, as a job.")
 @click.option("--output", "-o", metavar="DIR", help=f"{TABLE_HELP} Needed with --queries.")
-@option_flags("input")
+@input_flags()
 @job_flags
 def search(
     index: str,

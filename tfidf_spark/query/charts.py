@@ -3,10 +3,14 @@
 import io
 from collections.abc import Sequence
 
+import numpy as np
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from tfidf_spark.kernels.jit import Array
+
+_MOST_BARS = 50
 _STYLE = {
     "svg.fonttype": "none",
     "font.size": 9,
@@ -22,8 +26,8 @@ def bars(labels: Sequence[str], values: Sequence[float], x_title: str, y_title: 
         figure = Figure((5.4, 2.9), layout="constrained")
         axes = figure.subplots()
         axes.bar(range(len(values)), values, color="#3366a8", log=log and max(values) > 100)
-        crowded = len(labels) * max(map(len, labels)) > 55
-        axes.set_xticks(range(len(labels)), labels, rotation=45 * crowded, ha="right" if crowded else "center")
+        step = len(labels) * (max(map(len, labels)) + 2) // 70 + 1  # so that no two labels touch
+        axes.set_xticks(range(0, len(labels), step), labels[::step])
         axes.set(xlabel=x_title, ylabel=y_title)
         axes.yaxis.set_major_formatter(EngFormatter(sep="") if max(values) >= 1000 else "{x:g}")
         axes.grid(axis="y", color="#e4e4e4")
@@ -32,8 +36,17 @@ def bars(labels: Sequence[str], values: Sequence[float], x_title: str, y_title: 
     return image.getvalue()[image.getvalue().index("<svg") :]
 
 
-def doubling_bars(counts: Sequence[int], x_title: str, y_title: str, log: bool = False) -> str:
-    """counts[n] is for the values of n bits."""
-    first = next(bits for bits, count in enumerate(counts) if count)
-    labels = [str(bits) if bits < 2 else f"{2 ** (bits - 1):,}+" for bits in range(first, len(counts))]
-    return bars(labels, counts[first:], x_title, y_title, log)
+def histogram(counts: Array, x_title: str, y_title: str) -> str:
+    """counts[n] is for the value n. The highest hundredth shares the last bar."""
+    last = int(np.searchsorted(np.cumsum(counts), 0.99 * counts.sum()))
+    starts = np.arange(0, last + 1, last // _MOST_BARS + 1)
+    return bars(
+        [f"{start:,}" for start in starts], np.add.reduceat(counts, starts).tolist(), f"{x_title}, from", y_title
+    )
+
+
+def log_histogram(values: Array, x_title: str, y_title: str) -> str:
+    """Two bars for each doubling."""
+    starts = np.unique(np.rint(2 ** (np.arange(2 * int(values.max(initial=1)).bit_length()) / 2)).astype(np.int64))
+    counts = np.histogram(values, [*starts, np.inf])[0]
+    return bars([f"{start:,}" for start in starts], counts.tolist(), f"{x_title}, from", y_title, log=True)

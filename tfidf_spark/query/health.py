@@ -13,6 +13,7 @@ from tfidf_spark.store.version import Version
 _LISTED = 20
 _MIN_DFS = (2, 3, 5, 10, 20, 50, 100)
 _MAX_DFS = (0.9, 0.7, 0.5, 0.3, 0.1, 0.05)
+_LONGEST = 2**17
 
 
 class Cut(NamedTuple):
@@ -33,7 +34,7 @@ class Term(NamedTuple):
 
 @dataclass(frozen=True)
 class Health:
-    lengths: Array  # [n]: documents with 2^(n-1) to 2^n - 1 tokens in the vocabulary; [0]: empty ones
+    lengths: Array  # [n]: documents with n tokens in the vocabulary, or more at the end
     empty_examples: list[object]
     cuts: list[Cut]
     common: list[Term]
@@ -49,13 +50,13 @@ def examine(version: Version, model: Model) -> Health:
     for bit, mask in enumerate(removed.values()):
         survives[:-1] |= (~mask).astype(np.int32) << bit
     survives[-1] = 0
-    lengths, emptied, examples = np.zeros(64, np.int64), np.zeros(len(removed), np.int64), list[object]()
+    lengths, emptied, examples = np.zeros(_LONGEST + 1, np.int64), np.zeros(len(removed), np.int64), list[object]()
     for segment in version.segments:
         flags, row = survives[model.columns(segment.read_dictionary(version.folder).terms)], 0
         for counts in segment.read_blocks(version.folder):
             entries = flags[counts.terms]
             tokens = np.diff(offsets_of(counts.counts * (entries > 0))[counts.indptr])
-            lengths += np.bincount(np.frexp(tokens)[1], minlength=64)
+            lengths += np.bincount(np.minimum(tokens, _LONGEST), minlength=_LONGEST + 1)
             left = np.bitwise_or.reduceat(np.append(entries, 0), counts.indptr[:-1])[tokens > 0]
             emptied += np.array([np.count_nonzero(left & (1 << bit) == 0) for bit in range(len(removed))], np.int64)
             if len(examples) < _LISTED and not tokens.all():

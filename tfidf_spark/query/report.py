@@ -49,10 +49,8 @@ def _render(index: Index) -> str:
     history = Repository(index.stored.folder).history(manifest)
     versions, seconds = [entry["version"] for entry in history][::-1], manifest.seconds
     drawn = {
-        "lengths": charts.doubling_bars(health.lengths.tolist(), "tokens in the vocabulary", "documents"),
-        "df": charts.doubling_bars(
-            np.bincount(np.frexp(model.vocabulary.df)[1]).tolist(), "documents that hold the term", "terms", log=True
-        ),
+        "lengths": charts.histogram(health.lengths, "tokens in the vocabulary", "documents"),
+        "df": charts.log_histogram(model.vocabulary.df, "documents that hold the term", "terms"),
         "steps": seconds and charts.bars(list(seconds), list(seconds.values()), "step", "seconds"),
         "history": len(history) > 1
         and charts.bars(
