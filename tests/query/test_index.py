@@ -107,7 +107,7 @@ def test_the_reports_cuts_are_what_the_options_would_do(tmp_path):
     index = index_of(texts, tmp_path, work_sizes=TINY)
     health, whole = examine(index.stored, index.model), index.to_scipy()
     assert len(health.cuts) > 6
-    assert health.lengths.tolist() == np.bincount([len(text.split()).bit_length() for text in texts]).tolist()
+    assert health.lengths.tolist() == np.bincount([len(text.split()) for text in texts]).tolist()
     assert health.empty_examples == [row for row, text in enumerate(texts) if not text][:20]
     for cut in health.cuts:
         flag, value = cut.flag.split()
@@ -116,3 +116,13 @@ def test_the_reports_cuts_are_what_the_options_would_do(tmp_path):
         ).transform(texts)
         emptied = np.count_nonzero(np.diff(whole.indptr)) - np.count_nonzero(np.diff(pruned.indptr))
         assert cut[1:4] == (whole.shape[1] - pruned.shape[1], whole.nnz - pruned.nnz, emptied)
+
+
+def test_ids_of_several_types_in_one_segment(tmp_path):
+    numbers, names = (
+        write_parquet(tmp_path / "a.parquet", ["one", ""]),
+        write_parquet(tmp_path / "b.parquet", ["two"], ["x"]),
+    )
+    index = build_index([numbers, names], tmp_path / "index", cores=1)
+    assert [index.explain(id).terms[0]["term"] for id in (0, "x")] == ["one", "two"]
+    assert examine(index.stored, index.model).empty_examples == ["1"]

@@ -60,13 +60,13 @@ def counts_of_id(version: Version, id: Any) -> Counts:
     except (pa.ArrowException, OverflowError):
         wanted = pa.scalar(None, kind)
     for segment in version.segments if wanted.is_valid else []:
-        row = pc.index(segment.read_rows(version.folder).columns["id"].cast(kind), wanted).as_py()
+        row = pc.index(version.ids_of(segment), wanted).as_py()
         if row >= 0:
             counts = slice_rows(stack(list(segment.read_blocks(version.folder))), row, row + 1)
             columns = version.model.columns(segment.read_dictionary(version.folder).terms.take(counts.terms))
             known = columns >= 0
             return Counts(np.array([0, known.sum()]), columns[known], counts.counts[known])
-    example = version.segments[0].read_rows(version.folder).columns["id"][0].as_py()
+    example = version.ids_of(version.segments[0])[0].as_py()
     raise UserError(f"No document has the id {id!r}. The first id is {example!r}.")
 
 

@@ -61,7 +61,7 @@ def examine(version: Version, model: Model) -> Health:
             emptied += np.array([np.count_nonzero(left & (1 << bit) == 0) for bit in range(len(removed))], np.int64)
             if len(examples) < _LISTED and not tokens.all():
                 empty = row + np.flatnonzero(tokens == 0)[: _LISTED - len(examples)]
-                examples += segment.read_rows(version.folder).columns["id"].take(empty).to_pylist()
+                examples += version.ids_of(segment).take(empty).to_pylist()
             row += counts.documents
     cuts = [
         Cut(
