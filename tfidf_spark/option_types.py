@@ -155,8 +155,8 @@ def stop_words_of(language: str) -> frozenset[str]:
 
 def _user_words(value: Any) -> tuple[str, ...] | None:
     words = {unicodedata.normalize("NFC", word.strip()) for word in _terms(value)} - {""}
-    if odd := next((word for word in sorted(words) if not word.isprintable()), None):
-        raise ValueError(f"words without tabs, tags or control characters (one is {odd!r})")
+    if odd := next((word for word in sorted(words) if " " in word or not word.isprintable()), None):
+        raise ValueError(f"single words, without spaces, tabs or tags (one is {odd!r})")
     return tuple(sorted(words)) or None
 
 

@@ -166,3 +166,26 @@ def test_a_csv_file_is_replaced_only_if_the_command_wrote_it(index, cli, tmp_pat
     cli("duplicates", index.location, "-o", out).assert_refused("saved again")
     cli("duplicates", index.location, "-o", tmp_path / "folder.csv").assert_refused("a folder")
     assert files_in(tmp_path) == before
+
+
+def test_a_csv_file_cannot_land_among_the_inputs(cli, tmp_path):
+    write_parquet(tmp_path / "in/a.parquet", EXAMPLE)
+    cli("index", tmp_path / "in", "-o", tmp_path / "index")
+    cli("duplicates", tmp_path / "index", "-o", tmp_path / "in/groups.csv").assert_refused("next update would read")
+    cli("duplicates", tmp_path / "index", "-o", tmp_path / "groups.xlsx").assert_refused("no workbooks")
+    assert cli("duplicates", tmp_path / "index", "-o", tmp_path / "in.csv").status == 0
+
+
+def test_values_that_formats_spell_differently(cli, tmp_path):
+    kept = {"zip": ["01", None, "", "01"], "price": [0.0, -0.0, float("nan"), None], "year": [2020, None, None, 1]}
+    index = build_index(
+        write_parquet(tmp_path / "a.parquet", ["acme"] * 4, **kept), tmp_path / "index", keep=list(kept), cores=1
+    )
+    (tmp_path / "new.csv").write_text("text,zip,year\nacme,,2020.0\n")
+    assert index.similar(tmp_path / "new.csv", within="zip")["neighbor_id"].to_pylist() == [1, 2]
+    assert index.similar(tmp_path / "new.csv", within="year")["neighbor_id"].to_pylist() == [0]
+    assert index.duplicates(within="price")["group_id"].to_pylist() == [0, 0, 2, 2]
+    assert [hit["id"] for hit in cli("search", index.location, "acme", "--where", "zip=", "--json").json] == [1, 2]
+    assert [hit["id"] for hit in index.search("acme", where={"year": pd.Series([1, 2]), "price": None})] == [3]
+    with pytest.raises(UserError, match="spelled in many ways"):
+        index.similar(pd.DataFrame({"text": ["acme"], "zip": [1.0]}), within="zip")

@@ -51,9 +51,12 @@ class Case:
         }
 
     def scores(self, queries, blocks):
+        def values(column):  # against other documents, empty text is null
+            return np.array(column if blocks is self.blocks else [value or None for value in column], object)
+
         scores = cosines(queries, self.index.to_scipy())
         for name in self.within:
-            scores *= np.array(blocks[name], object)[:, None] == np.array(self.blocks[name], object)
+            scores *= values(blocks[name])[:, None] == values(self.blocks[name])
         return scores
 
 

@@ -30,13 +30,19 @@ def plain_cjk(text):
         is_word = c.isalnum() or c in "_\u200c\u200d" or unicodedata.category(c)[0] == "M"
         return is_word and ("pairs" if unicodedata.name(c, "").startswith(SINGLE + PAIRED) else "word")
 
-    for name, run in itertools.groupby(
-        unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold()), kind
-    ):
-        run = "".join(run)
-        yield from [run] if name == "word" and len(run) > 1 else []
-        for i, c in enumerate(run if name == "pairs" else ""):
-            yield from [c] * unicodedata.name(c).startswith(SINGLE) + [run[i : i + 2]] * (i + 1 < len(run))
+    folded = unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
+    for is_word, characters in itertools.groupby(folded, lambda c: bool(kind(c))):
+        runs = [(name, "".join(run)) for name, run in itertools.groupby(characters, kind)] if is_word else []
+        for name, run in runs:
+            if name == "pairs" and len(run) > 1:
+                for i, c in enumerate(run):
+                    yield from [c] * unicodedata.name(c).startswith(SINGLE) + [run[i : i + 2]] * (i + 1 < len(run))
+            elif len(run) > 1 or len(runs) > 1 or unicodedata.name(run, "").startswith(SINGLE):
+                yield run
+
+
+def test_cjk_keeps_the_digit_that_tells_two_names_apart():
+    assert terms(["제1공장 a 1"], tokenizer="cjk") == [["제", "1", "공", "공장", "장"]]
 
 
 @settings(max_examples=500)
@@ -100,7 +106,7 @@ def test_options_that_would_do_nothing_are_refused():
     for options, phrase in [
         ({"tokenizer": "cjk", "user_words": ["꿀잼"]}, "ko, zh and ja"),
         ({"tokenizer": "ko", "parts_of_speech": "noun"}, "NNG"),
-        ({"tokenizer": "ko", "user_words": ["꿀잼\tNNG"]}, "without tabs"),
+        ({"tokenizer": "ko", "user_words": ["꿀잼\tNNG"]}, "without spaces"),
         ({"stop_words": "tamil"}, "korean"),
     ]:
         with pytest.raises(UserError, match=phrase):

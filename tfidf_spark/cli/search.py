@@ -60,13 +60,13 @@ def search(
     report_summary(summary, given["json"])
 
 
-def _values_by_column(conditions: tuple[str, ...]) -> dict[str, list[str]]:
-    values = defaultdict(list)
+def _values_by_column(conditions: tuple[str, ...]) -> dict[str, list[str | None]]:
+    values: dict[str, list[str | None]] = defaultdict(list)
     for condition in conditions:
         name, equals, value = condition.partition("=")
         if not equals:
             raise UserError(f"--where must be COLUMN=VALUE; got {condition!r}.")
-        values[name].append(value)
+        values[name] += [value] if value else ["", None]
     return dict(values)
 
 

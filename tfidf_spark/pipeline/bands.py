@@ -76,7 +76,7 @@ def plan_join(
     rounds = Rounds.reaching(max(_band_count(job, side) for side in sides), job.sizes.fan_out)
     rarity = Rarity.of(model.vocabulary.df[: model.size if min_score else 0], model.documents)
     with job.executor.progress.step("bands"), job.executor.broadcast(rarity) as sent:
-        shards = [_store_bands(job, side, within, rounds, sent, min_score) for side in sides]
+        shards = [_store_bands(job, side, within, rounds, sent, min_score, queries is not None) for side in sides]
     plan = JoinPlan(Joiner(job.workspace.folder, model.size, min_score, job.sizes.tile_rows), [], [])
     for shard, bands in shards[0].items():
         if queries is None:
@@ -95,14 +95,20 @@ def _band_count(job: Job, corpus: Corpus) -> int:
 
 
 def _store_bands(
-    job: Job, corpus: Corpus, within: Sequence[pa.Field], rounds: Rounds, rarity: Broadcast[Rarity], threshold: float
+    job: Job,
+    corpus: Corpus,
+    within: Sequence[pa.Field],
+    rounds: Rounds,
+    rarity: Broadcast[Rarity],
+    threshold: float,
+    has_two_sides: bool,
 ) -> dict[int, list[StoredFile]]:
-    """The bands of each shard."""
+    """The bands of each shard. Two sides may come from formats of which only one tells empty text from null."""
     workspace, count = job.workspace, _band_count(job, corpus)
     ranges, budget = list(pairwise(corpus.edges(count).tolist())), corpus.cells / count
 
     def read(rows: tuple[int, int]) -> list[_Rows]:
-        return [_Rows(corpus.vectors(*rows), corpus.keys(*rows, within), np.arange(*rows))]
+        return [_Rows(corpus.vectors(*rows), corpus.keys(*rows, within, has_two_sides), np.arange(*rows))]
 
     def store(parts: list[_Rows]) -> StoredFile:
         vectors, keys, numbers = zip(*parts, strict=True)

@@ -58,13 +58,15 @@ class Corpus:
             vectors = take_rows(vectors, allowed)._replace(indptr=offsets_of(np.diff(vectors.indptr) * allowed))
         return vectors.normalized() if self.normalizes else vectors
 
-    def keys(self, start: int, stop: int, fields: Sequence[pa.Field]) -> Array:
+    def keys(self, start: int, stop: int, fields: Sequence[pa.Field], empty_is_null: bool) -> Array:
         """A hash of each row's values in these columns, taken in the fields' types."""
         keys = np.zeros(stop - start, np.uint64)
         if fields:
             table = self.columns(np.arange(start, stop))
             for field in fields:
-                keys = keys * np.uint64(0x9E3779B97F4A7C15) + digests(value_keys(comparable(table[field.name], field)))
+                keys = keys * np.uint64(0x9E3779B97F4A7C15) + digests(
+                    value_keys(comparable(table[field.name], field, empty_is_null))
+                )
         return keys
 
     def columns(self, rows: Array) -> pa.Table:

@@ -52,7 +52,7 @@ def duplicates(
     if not 0 < min_score <= 1:
         raise UserError(f"--min-score must be above 0 and at most 1; got {min_score}.")
     fields = [plain_field(index.stored.schema, name, "--within") for name in within]
-    output = claim_table(path, "duplicates")
+    output = claim_table(path, "duplicates", index.info["inputs"])
     with index.reading(), output.staging() as workspace:
         job, corpus = Job(executor, workspace, sizes), Corpus.of(index)
         plan = plan_join(job, index.model, corpus, None, fields, float(min_score))

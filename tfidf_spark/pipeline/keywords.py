@@ -43,7 +43,7 @@ class KeywordsSummary:
 def keywords(
     index: Index, path: str, top: int, by: str | None, executor: Executor, sizes: WorkSizes
 ) -> KeywordsSummary:
-    output = claim_table(path, "keywords")
+    output = claim_table(path, "keywords", index.info["inputs"])
     index.model.require_terms("`keywords`")
     if by is not None and plain_field(index.stored.schema, by, "--by").name in ("rank", "term", "weight"):
         raise UserError(f"--by {by}: the output has a column of that name already. Rename the kept column.")

@@ -52,7 +52,7 @@ def similar(
     if not 0 <= min_score <= 1:
         raise UserError(f"--min-score must be from 0 to 1; got {min_score}.")
     fields = [plain_field(index.stored.schema, name, "--within") for name in within]
-    output, others, notes = claim_table(path, "similar"), None, list[str]()
+    output, others, notes = claim_table(path, "similar", index.info["inputs"]), None, list[str]()
     with index.reading(), output.staging() as workspace:
         job, targets = Job(executor, workspace, sizes), Corpus.of(index)
         if to is not None:
@@ -80,7 +80,7 @@ def search(
     where: Where | None = None,
 ) -> SimilarSummary:
     model, allowed = model_for_scoring(index.model, scoring), Filter.of(where, index.stored.schema)
-    output, stored = claim_table(path, "search"), index.stored
+    output, stored = claim_table(path, "search", index.info["inputs"]), index.stored
     with index.reading(), output.staging() as workspace, executor.broadcast(model.for_weighing()) as sent:
         job = Job(executor, workspace, sizes)
         targets = Corpus(stored.folder, stored.segments, stored.schema, sent, allowed)

@@ -1,6 +1,6 @@
 """`where`: the rows whose kept columns have given values."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +8,6 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.kernels.arrays import single_chunk
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.kernels.value_keys import value_keys
@@ -33,12 +32,12 @@ class Filter:
         for name, values in self.values.items():
             table = TermTable()
             table.add(value_keys(values))
-            allowed &= table.find(value_keys(single_chunk(columns[name]))) >= 0
+            allowed &= table.find(value_keys(comparable(columns[name], columns.field(name)))) >= 0
         return allowed
 
 
 def _as_array(given: Any, field: pa.Field) -> pa.Array:
-    values = list(given) if isinstance(given, list | tuple | set | frozenset) else [given]
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
     try:
         return comparable(pa.array(values), field)
     except (pa.ArrowException, OverflowError) as error:

@@ -88,6 +88,10 @@ def _mend(columns: Columns, selection: ColumnSelection) -> None:
             mended = [
                 value and _SURROGATE.sub("\ufffd".encode(), value).decode(errors="replace").encode() for value in given
             ]
+            if given != mended and name == selection.id_column and selection.settings.upserts:
+                raise UserError(
+                    f"An id of {selection.source} has a broken character, so it could replace another row. Mend it."
+                )
             touched |= {row for row, value in enumerate(given) if value != mended[row]}
             columns[name] = pa.array(mended, pa.large_binary()).cast(kind)
     selection.remarks["Documents in which broken characters were replaced"] += len(touched)

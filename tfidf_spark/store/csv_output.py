@@ -5,14 +5,16 @@ import json
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.storage.locations import locate, storage_of
+from tfidf_spark.storage.locations import is_local, locate, storage_of
 from tfidf_spark.storage.posix import copy_permissions
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.outputs import Output
@@ -29,9 +31,29 @@ _HEADERS = {
 }
 
 
-def claim_table(path: str, command: str) -> Output:
-    """For a result of plain values: a CSV file if the name says so, else a folder of Parquet."""
-    return (CsvOutput if locate(path).lower().endswith(".csv") else Output).claim(path, command)
+def claim_table(path: str, command: str, inputs: Sequence[str]) -> Output:
+    """For a result of plain values: a CSV file if the name says so, else a folder of Parquet.
+
+    `inputs` are the index's. A listing knows our Parquet by its name, but would take a CSV file for documents.
+    """
+    location = locate(path)
+    if location.lower().endswith(".xlsx"):
+        raise UserError(f"`{command}` writes no workbooks. Name the output .csv, which Excel opens.")
+    if not location.lower().endswith(".csv"):
+        return Output.claim(path, command)
+    output = CsvOutput.claim(path, command)
+    for given in inputs:
+        spellings = {given, os.path.realpath(given) if is_local(given) else given}
+        for each, place in product(spellings, (location, output.location)):
+            if (
+                place.startswith(f"{each.rstrip('/')}/")
+                or fnmatchcase(place, each)
+                or fnmatchcase(place, each.replace("**/", ""))
+            ):
+                raise UserError(
+                    f"The next update would read {location} as part of the input {given}. Write it elsewhere."
+                )
+    return output
 
 
 class CsvOutput(Output):

@@ -122,15 +122,33 @@ def plain_field(schema: pa.Schema, name: str, flag: str) -> pa.Field:
     return schema.field(name)
 
 
-def comparable(values: pa.Array | pa.ChunkedArray, field: pa.Field) -> pa.Array:
-    """Values from elsewhere in the type of a kept column. Empty text is null where that type is not text."""
-    if values.type in _TEXT and field.type not in _TEXT:
+def comparable(values: pa.Array | pa.ChunkedArray, field: pa.Field, empty_is_null: bool = False) -> pa.Array:
+    """Values in the type of a kept column, such that equal ones have equal bytes. NaN is null.
+
+    Empty text is null on request, and wherever the column is not text.
+    """
+    kind, is_text = values.type, field.type in _TEXT
+    if kind in _TEXT and (empty_is_null or not is_text):
         values = pc.if_else(pc.equal(values, ""), None, values)
-    if pa.types.is_null(field.type):
-        return single_chunk(values)
+    if kind in _TEXT and pa.types.is_integer(field.type):  # as pandas writes a column with gaps
+        values = pc.replace_substring_regex(values, r"\.0+$", "")
+    if (
+        is_text
+        and kind not in _TEXT
+        and not pa.types.is_integer(kind)
+        and pc.any(pc.invert(pc.is_null(values, nan_is_null=True))).as_py()
+    ):
+        raise UserError(
+            f"The index keeps {field.name!r} as text, and a {kind} can be spelled in many ways. Give it as text."
+        )
+    if pa.types.is_floating(kind):
+        values = pc.if_else(pc.is_nan(values), None, values)
     try:
-        return single_chunk(_converted(values, field.type))
+        values = values if pa.types.is_null(field.type) else _converted(values, field.type)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         raise UserError(
             f"The index keeps {field.name!r} as {field.type}, which a given value is not: {error}"
         ) from None
+    return single_chunk(
+        pc.add(values, pa.scalar(0, values.type)) if pa.types.is_floating(values.type) else values
+    )  # -0 is 0

@@ -173,3 +173,23 @@ def test_a_column_that_looks_like_an_id_gets_a_hint(cli, tmp_path, name, content
     column = "doc_id" if name == "a.csv" else "_id"
     assert "give it as" not in cli("index", tmp_path / name, "-o", tmp_path / "index", "--id-column", column).stderr
     assert Index.open(tmp_path / "index").ids == ["x"]
+
+
+def test_an_escape_acts_only_in_quoted_fields(tmp_path):
+    content = 'sep=,\nid,text\n1,aa;"bb\n2,said "C:\\\\dir"\n3,"d\\"d"\n'
+    assert [text for _, text in read(tmp_path / "a.csv", content, escape="\\")] == ['aa;"bb', 'said "C:\\\\dir"', 'd"d']
+
+
+def test_merged_cells_and_a_sheet_that_is_left_out(tmp_path):
+    rows = [[], [None, "text", "land"], [None, "one", "KR"], [None, "two"], [None, "three"]]
+    book = openpyxl.load_workbook(workbook(tmp_path / "a.xlsx", data=rows, more=[["four"]]))
+    book["data"].merge_cells("C3:C4")
+    book.save(tmp_path / "a.xlsx")
+    index = build_index(tmp_path / "a.xlsx", tmp_path / "index", keep="land", cores=1)
+    assert index.columns["land"].to_pylist() == ["KR", "KR", ""]
+    assert any("'more' were left out" in note for note in index.info["notes"])
+
+
+def test_a_broken_id_cannot_replace_another(tmp_path):
+    with pytest.raises(UserError, match="could replace another row"):
+        read(tmp_path / "a.csv", b"id,text\n1\xff,one\n1\xfe,two\n", decode_error="replace", upsert=True)

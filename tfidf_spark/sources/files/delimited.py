@@ -18,7 +18,10 @@ _ESCAPE_HINT = "If a backslash escapes its quotes, as Spark writes them, give --
 
 
 def read_delimited(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
-    with open_text(split, selection.settings, newline="") as text:
+    if selection.settings.escape and not selection.settings.delimiter:  # only it shows which quotes open a field
+        delimiter = layout_of(split.part, selection.settings)[0].delimiter
+        selection = replace(selection, settings=replace(selection.settings, delimiter=delimiter))
+    with open_text(split, selection.settings, "", selection.remarks) as text:
         head = first_lines(text, split)
         if not split.start and not "".join(head).strip():
             return

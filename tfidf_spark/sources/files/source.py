@@ -106,7 +106,9 @@ def checked_documents(split: Split[Any], selection: ColumnSelection, batches: It
         if isinstance(error, PermissionError):
             raise UserError(f"Cannot read {file.location}: {error}") from None
         remedy = remedy_for(file.location) or "Replace the file, or give --format."
-        raise UserError(f"Cannot read {file.location} as {file.format}: {first_line(error)} {remedy}") from None
+        raise UserError(
+            f"Cannot read {file.location} as {file.format}: {first_line(error).rstrip('.')}. {remedy}"
+        ) from None
 
 
 def _place(split: FileSplit, rows_read: int, row: int) -> str:

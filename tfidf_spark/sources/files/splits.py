@@ -4,6 +4,7 @@ import codecs
 import contextlib
 import io
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import IO, Any, TextIO, cast
@@ -40,7 +41,9 @@ def has_plain_line_ends(file: InputFile, encoding: str) -> bool:
 
 
 @contextlib.contextmanager
-def open_text(split: FileSplit, settings: Settings, newline: str | None = None) -> Iterator[TextIO]:
+def open_text(
+    split: FileSplit, settings: Settings, newline: str | None = None, remarks: Counter[str] | None = None
+) -> Iterator[TextIO]:
     """The lines that belong to a split, decompressed and decoded.
 
     Under `--decode-error replace`, bytes that do not decode become half a surrogate pair, which is mended and counted
@@ -56,7 +59,9 @@ def open_text(split: FileSplit, settings: Settings, newline: str | None = None) 
         codec = encoding if encoding not in ("utf-8", "utf-8-sig") else "utf-8" if split.start else "utf-8-sig"
         errors = "strict" if settings.decode_error == "strict" else _MARKING
         if file.format == "xlsx":
-            text = _text_of(sheet_as_csv(raw, file.location, settings), newline)
+            text = _text_of(
+                sheet_as_csv(raw, file.location, settings, Counter() if remarks is None else remarks), newline
+            )
         else:
             text = io.TextIOWrapper(stream, codec, errors, newline)
         if file.format in ("csv", "tsv") and settings.escape and settings.escape != '"':

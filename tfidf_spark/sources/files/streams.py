@@ -73,7 +73,7 @@ def with_doubled_quotes(blocks: Iterable[str], escape: str, delimiters: str) -> 
     """
     mark = re.escape(escape)
     content = rf'((?:[^"{mark}]++|{mark}.?|"")*+)("|\Z)'
-    field = re.compile(rf'(?<![^\r\n\ufeff {re.escape(delimiters)}])"{content}', re.DOTALL)
+    field = re.compile(rf'(?<![^\r\n\ufeff{re.escape(delimiters)}])"{content}', re.DOTALL)
     escaped, is_open = re.compile(rf'{mark}(["{mark}])'), False
 
     def rewritten(found: re.Match[str]) -> str:

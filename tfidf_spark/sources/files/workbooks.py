@@ -3,6 +3,7 @@
 import csv
 import datetime
 import io
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import islice
 from typing import IO, Any
@@ -12,28 +13,41 @@ from tfidf_spark.settings import Settings
 from tfidf_spark.sources.columns import listed, loose
 
 
-def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings) -> Iterator[str]:
+def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Counter[str]) -> Iterator[str]:
     """A line for each row from the sheet's first, so that an error's line is the row, unless cells break lines."""
     try:
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
         raise missing_extra(f"Reading {location}", "excel") from None
     try:
-        sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, settings)
+        sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, settings, remarks)
     except CalamineError as error:
         raise UserError(
             f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
         ) from None
-    rows = sheet.iter_rows() if sheet.height else iter(())
+    rows = _rows(sheet)
     while batch := list(islice(rows, 1000)):
         text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(
-            map(_as_text, row) if any(cell != "" for cell in row) else () for row in batch
-        )
+        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in batch)
         yield text.getvalue()
 
 
-def _choose_sheet(workbook: Any, location: str, settings: Settings) -> Any:
+def _rows(sheet: Any) -> Iterator[list[Any]]:
+    """A cell that is merged over several rows holds for each."""
+    merged, spanning = defaultdict(list), {}
+    for (top, left), (bottom, _) in (sheet.merged_cell_ranges or []) if sheet.height else []:
+        merged[top].append((left - sheet.start[1], bottom))
+    for number, row in enumerate(sheet.iter_rows() if sheet.height else ()):
+        has_values = any(cell != "" for cell in row)
+        spanning |= {
+            column: (row[column], bottom) for column, bottom in merged.get(number, ()) if 0 <= column < len(row)
+        }
+        for column, (value, bottom) in spanning.items():
+            row[column] = value if has_values and number <= bottom else row[column]
+        yield row if has_values else []
+
+
+def _choose_sheet(workbook: Any, location: str, settings: Settings, remarks: Counter[str]) -> Any:
     from python_calamine import SheetTypeEnum, SheetVisibleEnum
 
     name = settings.sheet
@@ -44,6 +58,8 @@ def _choose_sheet(workbook: Any, location: str, settings: Settings) -> Any:
         ]
         filled = [sheet for sheet in shown if sheet.height]
         chosen = [sheet for sheet in filled if _names_the_text(sheet, settings)] or filled or shown[:1]
+        if len(chosen) == 1 and (others := [sheet.name for sheet in filled if sheet is not chosen[0]]):
+            remarks[f"Workbooks in which the sheets {listed(others)} were left out, as they name no text column"] += 1
     else:
         chosen = [workbook.get_sheet_by_name(sheet.name) for sheet in sheets if loose(sheet.name) == loose(name)]
     if len(chosen) != 1:
