@@ -31,7 +31,7 @@ class Command(click.Command):
     """Its help has the options in groups, and ends with the `epilog` as an example."""
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        records = defaultdict(list)
+        records: dict[str, list[tuple[str, str]]] = defaultdict(list)
         for parameter in self.get_params(ctx):
             name = str(parameter.name)
             if isinstance(parameter, click.Option) and (record := parameter.get_help_record(ctx)):

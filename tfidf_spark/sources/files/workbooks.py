@@ -34,7 +34,7 @@ def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Cou
 
 def _rows(sheet: Any) -> Iterator[list[Any]]:
     """A cell that is merged over several rows holds for each."""
-    merged, spanning = defaultdict(list), {}
+    merged, spanning = defaultdict(list), dict[int, tuple[Any, int]]()
     for (top, left), (bottom, _) in (sheet.merged_cell_ranges or []) if sheet.height else []:
         merged[top].append((left - sheet.start[1], bottom))
     for number, row in enumerate(sheet.iter_rows() if sheet.height else ()):
