@@ -75,9 +75,10 @@ class Hadoop(contextlib.ExitStack):
         spark = {"SPARK_HOME": str(SPARK_HOME), "SPARK_CONF_DIR": str(folder), "HADOOP_USER_NAME": USER}
         return self.env | spark | {"PATH": f"{SPARK_HOME}/bin:{self.env['PATH']}"}
 
-    def log_of(self, application):
-        """What the driver printed in cluster mode."""
-        return "".join(path.read_text() for path in self.folder.glob(f"logs/{application}/*_000001/stdout"))
+    def log_of(self, mark):
+        """What the driver printed in cluster mode, if its environment had this mark."""
+        scripts = self.folder.glob("logs/*/*_000001/launch_container.sh")
+        return "".join(path.with_name("stdout").read_text() for path in scripts if mark in path.read_text())
 
     def _start(self, project, name, port):
         daemon = self.enter_context(Started(*self._java, _SERVER.format(project, name), env=self.env, cwd=self.folder))

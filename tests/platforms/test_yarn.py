@@ -2,6 +2,7 @@
 
 import json
 import re
+import uuid
 
 import psutil
 import pytest
@@ -51,15 +52,15 @@ def test_nights_on_yarn(yarn, cli, tmp_path, mode):
         paused = fault("pause-once tempfile.mkstemp .", tmp_path / pauses) if pauses else {}
         conf = {f"executorEnv.{name}": value for name, value in paused.items() if name != "PYTHONPATH"}
         command = f"{documented_command(f'YARN, {mode} mode')} --json {options}"
-        return Started("sh", "-c", command, env=yarn.submitting(tmp_path / f"site-{pauses}", **conf), cwd=ROOT)
+        conf["yarn.appMasterEnv.TEST_MARK"] = mark = uuid.uuid4().hex
+        job = Started("sh", "-c", command, env=yarn.submitting(tmp_path / mark, **conf), cwd=ROOT)
+        job.mark = mark
+        return job
 
     def finished(job):
         with job:
             status, printed, log = job.result()
-        application = re.search(r"application_\d+_\d+", log)
-        return Result(
-            status, yarn.log_of(application[0]) if mode == "cluster" and application else printed, log[-5000:]
-        )
+        return Result(status, yarn.log_of(job.mark) if mode == "cluster" else printed, log[-5000:])
 
     def summary(job):
         status, printed, log = finished(job)
