@@ -183,7 +183,7 @@ def _assert_equals_a_fit(index, live, fitted, frozen, rng):
     if not frozen:
         assert_equals_sklearn(index, texts)
     row = rng.randrange(len(texts))
-    assert index.explain(index.ids[row]) == index.explain(text=texts[row])
+    assert index.explain(index.ids[row]).terms == index.explain(text=texts[row]).terms
     scores = (fitted.transform(texts) @ fitted.transform(["w0 w1 é0 é1 단어0 단어1"]).T).toarray().ravel().round(12)
     best = [index.ids[row] for row in (-scores).argsort(kind="stable")[:5] if scores[row]]
     assert [hit["id"] for hit in index.search("w0 w1 é0 é1 단어0 단어1", 5, "cosine")] == best

@@ -35,7 +35,7 @@ def run(folder, code, **variables):
 def test_a_change_to_inlined_code_in_another_file_is_seen(tmp_path):
     shutil.copytree(ROOT / "tfidf_spark", tmp_path / "tfidf_spark", ignore=shutil.ignore_patterns("__pycache__"))
     assert run(tmp_path, FIND) == "[0, 1, 0]"
-    (hashing,) = tmp_path.rglob("hashing.py")
+    (hashing,) = tmp_path.rglob("kernels/hashing.py")
     hashing.write_text(hashing.read_text().replace("np.uint64(4 * count)", "np.uint64(4 * min(count, 1))"))
     assert run(tmp_path, FIND) == "[0, 0, 0]"
 

@@ -12,7 +12,7 @@ from tests.support import EXAMPLE, assert_same_matrix, write_parquet
 from tfidf_spark import Index, TfidfVectorizer, UserError, build_index
 
 INSTALLED = f"PyStemmer {version('PyStemmer')}"
-ADVICE = "pip install PyStemmer==2.2.0.3"
+ADVICE = "pip install PyStemmer==2.0.1"
 
 
 def restamp(index, old, new):
@@ -28,7 +28,7 @@ def restamp(index, old, new):
 @pytest.fixture
 def older(tmp_path):
     build_index(write_parquet(tmp_path / "a.parquet", EXAMPLE), tmp_path / "index", stemmer="english")
-    restamp(tmp_path / "index", INSTALLED, "PyStemmer 2.2.0.3")
+    restamp(tmp_path / "index", INSTALLED, "PyStemmer 2.0.1")
     return tmp_path / "index"
 
 

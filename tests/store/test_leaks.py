@@ -32,7 +32,10 @@ def coded(*values):
         lambda value: pa.ListArray.from_arrays([0, 1], coded(value, SECRET)[:1]),
         lambda value: pa.StructArray.from_arrays([coded(value)], ["name"]),
         lambda value: pa.MapArray.from_arrays([0, 1], ["key"], coded(value)),
-        lambda value: pa.array([[value]], pa.list_(pa.string_view())),
+        pytest.param(
+            lambda value: pa.array([[value]], pa.list_(pa.string_view())),
+            marks=pytest.mark.skipif(int(pa.__version__.partition(".")[0]) < 21, reason="it cannot write views"),
+        ),
         lambda value: pl.Series([[value]], dtype=pl.List(pl.Enum(["public", SECRET]))).to_arrow(),
         lambda value: pa.array([[value]], pa.list_(pa.field("item", pa.string(), metadata={"values": SECRET}))),
         lambda value: [value],

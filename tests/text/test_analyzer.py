@@ -85,8 +85,8 @@ def test_slices_and_nulls_of_arrow_arrays_are_honoured():
     ],
 )
 def test_advice_names_the_tokenizer(text, advice):
-    given = tokenizer_advice(sample_scripts(pa.array([text, None])))
-    assert given is None if advice is None else f"--tokenizer {advice}" in given
+    given = tokenizer_advice(sample_scripts(pa.array([text, None])), Settings())
+    assert given is None if advice is None else f" {advice}" in given.partition("--tokenizer")[2]
 
 
 def test_a_worker_keeps_its_analyzer_only_while_the_analysis_is_the_same():

@@ -7,7 +7,7 @@ from typing import Any
 from numba.core import caching
 
 _FunctionCache: Any = getattr(caching, "FunctionCache", object)
-_InTreeLocator: Any = getattr(caching, "InTreeCacheLocator", object)
+_InTreeLocator: Any = getattr(caching, "InTreeCacheLocator", getattr(caching, "_InTreeCacheLocator", object))
 _CacheImpl: Any = getattr(caching, "CompileResultCacheImpl", object)
 IS_SUPPORTED = hasattr(_FunctionCache, "_load_overload") and hasattr(_CacheImpl, "_locator_classes")
 IS_SUPPORTED &= _InTreeLocator is not object

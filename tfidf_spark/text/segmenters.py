@@ -1,6 +1,7 @@
 """Word segmenters for languages in which spaces do not delimit terms. Each is loaded once a process."""
 
 import csv
+import json
 import re
 import tempfile
 import threading
@@ -9,6 +10,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from importlib import resources
 from typing import Any, Literal
+
+from tfidf_spark.errors import UserError
 
 Segment = Callable[[str], list[str]]
 Words = tuple[str, ...]
@@ -37,6 +40,8 @@ def _chinese(words: Words, tags: Words) -> Segment:
     import rjieba
 
     jieba = rjieba.Jieba()
+    if words and not hasattr(jieba, "add_word"):
+        raise UserError("--user-words needs a newer rjieba. Run `pip install --upgrade rjieba` on all machines.")
     for word in words:
         jieba.add_word(word, None, "nz")  # a proper noun
     if not tags:
@@ -64,7 +69,7 @@ def _japanese(words: Words, tags: Words) -> Segment:
 
 def _sudachi(words: Words) -> Any:
     """Sudachi takes words only as a compiled file, which it maps into memory."""
-    from sudachipy import Config, Dictionary
+    from sudachipy import Dictionary
     from sudachipy.sudachipy import build_user_dic
 
     if not words:
@@ -76,7 +81,7 @@ def _sudachi(words: Words) -> Any:
                 [word.lower(), 4786, 4786, -5000, word, *_PROPER_NOUN, word, word, *"*****"] for word in words
             )
         build_user_dic(system=system, lex=[f"{folder}/words.csv"], output=f"{folder}/words.dic")
-        return Dictionary(config=Config(user=[f"{folder}/words.dic"]))
+        return Dictionary(json.dumps({"userDict": [f"{folder}/words.dic"]}))
 
 
 class Segmenter:

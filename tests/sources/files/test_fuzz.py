@@ -104,6 +104,11 @@ def test_escaped_csv(tmp_path):
         assert read(tmp_path / "a.csv", content, escape="\\") == rows, seed
 
 
+def spelled(rows):
+    """One odd id, such as 61e71, makes its batch's ids text. Only an index then gives all batches one type."""
+    return rows and [(str(id), text) for id, text in rows]
+
+
 def by_json(text, is_array):
     """None if it is no valid JSON of records."""
     with contextlib.suppress(ValueError):
@@ -124,7 +129,8 @@ def test_json(tmp_path, name):
         text = f"[{rng.choice([',', f',{end}']).join(lines)}]" if is_array else end.join(lines) + end
         text = damaged(rng, text, JSON_DAMAGE, len(lines[0]) + 2)
         actual, expected = outcome(tmp_path / name, text), by_json(text, is_array)
-        assert outcome(tmp_path / name, cuts=[rng.randrange(10**9) for _ in range(3)]) == actual, seed
+        in_parts = outcome(tmp_path / name, cuts=[rng.randrange(10**9) for _ in range(3)])
+        assert spelled(in_parts) == spelled(actual), seed
         if expected is None:
             assert actual is None, seed
         elif all(
