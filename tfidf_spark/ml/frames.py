@@ -6,8 +6,7 @@ from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
-import pyspark
-from pyspark.ml.linalg import SparseVector, VectorUDT
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.types import StructField, StructType
@@ -48,9 +47,8 @@ def add_vectors(frame: DataFrame, column: str, output: str, model: Broadcast[Mod
     def with_pandas(texts: pd.Series, _: pd.Series) -> pd.DataFrame:
         indptr, columns, weights = vectorize(pa.array(texts, from_pandas=True))
         rows = (slice(*bounds) for bounds in pairwise(indptr.tolist()))
-        if pyspark.__version__.startswith("3."):  # it takes a nested vector only as the struct that stores it
-            return pd.DataFrame({"vector": [(0, size, columns[row].tolist(), weights[row].tolist()) for row in rows]})
-        return pd.DataFrame({"vector": [SparseVector(size, columns[row], weights[row]) for row in rows]})
+        # Before 4.1, Spark takes a nested vector only as the struct that stores it.
+        return pd.DataFrame({"vector": [(0, size, columns[row].tolist(), weights[row].tolist()) for row in rows]})
 
     if hasattr(functions, "arrow_udf") and not frame.sparkSession.version.startswith(("3.", "4.0.")):
         udf: Any = functions.arrow_udf(with_arrow, _HOLDER)
