@@ -2,6 +2,7 @@
 
 import os
 import sys
+from urllib.request import urlopen
 
 import deltalake
 import pyarrow as pa
@@ -9,11 +10,26 @@ import pytest
 from pyiceberg.table import StaticTable
 
 from tests.changing import Table, as_table, assert_follows
+from tests.support import ROOT
 from tfidf_spark import Index, build_index
 
 pytestmark = pytest.mark.connectors
-PACKAGES = "io.delta:delta-spark_2.12:3.2.0,org.apache.iceberg:iceberg-spark-runtime-3.5_2.12:1.10.1"
+JARS = [
+    "io/delta/delta-spark_2.12/3.2.0",
+    "io/delta/delta-storage/3.2.0",
+    "org/apache/iceberg/iceberg-spark-runtime-3.5_2.12/1.10.1",
+]
 MERGE_ON_READ = ", ".join(f"'write.{kind}.mode' = 'merge-on-read'" for kind in ("delete", "update", "merge"))
+
+
+def fetched(jar):
+    """By Python, as a private Java does not know a proxy's certificate."""
+    path = ROOT / ".platforms/jars" / f"{'-'.join(jar.split('/')[-2:])}.jar"
+    if not path.exists():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with urlopen(f"https://repo1.maven.org/maven2/{jar}/{path.name}") as answer:
+            path.write_bytes(answer.read())
+    return str(path)
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +38,7 @@ def lake(tmp_path_factory):
 
     os.environ["PYSPARK_PYTHON"], folder = sys.executable, tmp_path_factory.mktemp("lake")
     conf = {
-        "spark.jars.packages": PACKAGES,
+        "spark.jars": ",".join(map(fetched, JARS)),
         "spark.sql.extensions": "io.delta.sql.DeltaSparkSessionExtension,"
         "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
         "spark.sql.catalog.spark_catalog": "org.apache.spark.sql.delta.catalog.DeltaCatalog",
