@@ -15,6 +15,7 @@ from tfidf_spark.ml import TfidfModel
 
 STORED = Path(__file__).with_name("format_1")
 FITTED = reference(EXAMPLE, stop_words=["very"])
+needs_numpy_2 = pytest.mark.skipif(np.__version__ < "2", reason="NumPy 1 cannot read the pickles of NumPy 2")
 
 
 def test_an_index_opens_and_updates(executor, cli, tmp_path):
@@ -66,12 +67,14 @@ def unpickled(name):
         ("exported", {"stemmer": "english"}),
     ],
 )
+@needs_numpy_2
 def test_pickles_load_and_can_be_stored_again(name, options):
     expected = TfidfVectorizer(**options).fit(EXAMPLE).transform(EXAMPLE)
     for loaded in (unpickled(name), pickle.loads(pickle.dumps(unpickled(name)))):
         assert_same_matrix(loaded.transform(EXAMPLE), expected)
 
 
+@needs_numpy_2
 def test_pickles_of_an_unfitted_vectorizer_and_of_a_stage():
     assert_same_matrix(unpickled("unfitted").fit_transform(EXAMPLE), FITTED.transform(EXAMPLE))
     assert unpickled("stage").vocabulary == list(FITTED.get_feature_names_out())

@@ -2,13 +2,12 @@
 
 import uuid
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame, SparkSession, functions
-from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.types import StructField, StructType
 
 from tfidf_spark.core.model import Model
@@ -24,6 +23,7 @@ from tfidf_spark.store.vectors import to_arrow
 from tfidf_spark.text.chunks import chunks
 
 _VOCABULARY_SCHEMA = "index int, term string, df long, idf double, count long"
+_STORED = "type byte, size int, indices array<int>, values array<double>"
 _HOLDER = StructType([StructField("vector", VectorUDT())])  # a UDF may return a vector only inside a struct
 
 
@@ -46,17 +46,18 @@ def add_vectors(frame: DataFrame, column: str, output: str, model: Broadcast[Mod
 
     def with_pandas(texts: pd.Series, _: pd.Series) -> pd.DataFrame:
         indptr, columns, weights = vectorize(pa.array(texts, from_pandas=True))
-        rows = (slice(*bounds) for bounds in pairwise(indptr.tolist()))
-        # Before 4.1, Spark takes a nested vector only as the struct that stores it.
-        return pd.DataFrame({"vector": [(0, size, columns[row].tolist(), weights[row].tolist()) for row in rows]})
+        rows = [slice(*bounds) for bounds in pairwise(indptr.tolist())]
+        indices, values = ([entries[row] for row in rows] for entries in (columns.tolist(), weights.tolist()))
+        return pd.DataFrame({"type": 0, "size": size, "indices": indices, "values": values})
 
-    if hasattr(functions, "arrow_udf") and not frame.sparkSession.version.startswith(("3.", "4.0.")):
-        udf: Any = functions.arrow_udf(with_arrow, _HOLDER)
-    else:
-        udf = cast(Any, pandas_udf)(with_pandas, _HOLDER)  # its stubs lack this form
     # Spark 4.3 fails on vectors if a UDF reads straight from a columnar scan. A copy that is used twice stays between.
     copy = f"tfidf_{uuid.uuid4().hex}"
-    vectors = udf(copy, functions.isnull(copy))["vector"]
+    untyped: Any = functions
+    if hasattr(functions, "arrow_udf") and not frame.sparkSession.version.startswith(("3.", "4.0.")):
+        vectors = untyped.arrow_udf(with_arrow, _HOLDER)(copy, functions.isnull(copy))["vector"]
+    else:  # No batched UDF may return a vector there. JSON is the one way to make one in the JVM, and keeps every bit.
+        stored = untyped.pandas_udf(with_pandas, _STORED)(copy, functions.isnull(copy))
+        vectors = functions.from_json(functions.to_json(functions.struct(stored.alias("vector"))), _HOLDER)["vector"]
     # Later stages learn the size from the metadata, which a stream needs.
     described = vectors.alias(output, metadata={"ml_attr": {"num_attrs": size}})
     return frame.select("*", functions.concat(text).alias(copy)).select("*", described).drop(copy)
