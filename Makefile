@@ -23,7 +23,7 @@ unexport JAVA_HOME
 endif
 endif
 
-.PHONY: run install java test test-local test-system test-platforms test-oldest explore lint bench dist clean
+.PHONY: run install java test test-local test-spark test-system test-platforms test-oldest explore lint bench dist clean
 
 run: install $(if $(MASTER),java)  ## Index INPUT into OUTPUT, with any OPTIONS; on Spark if MASTER is set.
 	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(if $(MASTER),--master "$(MASTER)" $(if $(filter $(EXAMPLE),$(INPUT)),--full)) $(OPTIONS)
@@ -36,12 +36,16 @@ java: | $(BIN)/pip  ## A private Java in the environment, unless the machine has
 	@"$${JAVA_HOME:+$$JAVA_HOME/bin/}java" $(IS_JAVA_17) || \
 		{ $(CONDA_INSTALL) $(VENV)/java 'openjdk 25.*' && ln -sf ../java/lib/jvm/bin/java $(BIN)/java; }
 
-test: test-local java  ## The tests without a JVM, then those on Spark.
+test: $(VENV)/.dev install java  ## The tests without a JVM, beside those on Spark.
+	$(MAKE) -j2 test-local test-spark
+
+test-spark: $(VENV)/.dev java
 	$(BIN)/pytest -q -m "spark and not system"
 
 test-local: $(VENV)/.dev  ## Needs no Java. The kernels run a second time, with bounds checks.
 	$(BIN)/pytest -q -m "$(NO_JVM)"
-	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py tests/test_vectorizer*.py
+	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py \
+		tests/test_vectorizer*.py tests/test_drop_ins.py tests/pipeline/test_matching.py
 
 test-system test-platforms: EXTRAS = hdfs
 
