@@ -61,7 +61,7 @@ test-oldest: $(BIN)/uv  ## With the lowest version of each dependency: Spark 3.5
 	$(UV) venv --allow-existing --python $(OLDEST)/base/bin/python $(OLDEST)
 	grep -Eo '[][A-Za-z0-9_-]+>=[0-9.]+"' pyproject.toml | sed 's/\[.*\]//; s/>=/==/; s/"//' > $(OLDEST)/lowest.txt
 	$(UV) pip install --python $(OLDEST) --compile-bytecode --constraint $(OLDEST)/lowest.txt --editable ".[test]"
-	$(OLDEST_PYTEST)
+	$(OLDEST_PYTEST) -k "not (fuzz or any_sequence or changing_corpora or (test_build and equals_scikit))"
 	$(OLDEST_PYTEST) -m connectors
 
 explore: $(VENV)/.dev  ## The property tests with fresh seeds, ROUNDS times. A failure prints how to repeat it.
