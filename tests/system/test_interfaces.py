@@ -57,6 +57,8 @@ def test_every_command_from_a_clean_install(tmp_path, source):
         ("transform", "index", EXAMPLE_FILE, "-o", "t"),
         ("keywords", "index", "-o", "k"),
         ("similar", "index", "-o", "s"),
+        ("duplicates", "index", "-o", "d.csv"),
+        ("changes", "index", "--since", 0, "-o", "c"),
         ("search", "index", "lemon"),
         ("report", "index", "-o", "report.html"),
     ]:
