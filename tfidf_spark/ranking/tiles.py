@@ -15,7 +15,6 @@ _SPARSEST = 10  # a term that more than one row in so many has gets a weight for
 
 class Tile(NamedTuple):
     places: Array  # [column]: the start and stop of its postings, or the start of its dense weights and _DENSE
-    used: Array  # the columns whose places are set
     rows: Array
     impacts: Array  # float32 weights
     suffix_norms: Array  # in a tile of prefixes
@@ -27,7 +26,7 @@ class TileMaker:
 
     def __init__(self, columns: int, by_prefix: bool) -> None:
         self._places, self._by_prefix = np.zeros((columns, 2), np.int32), by_prefix
-        self._used = np.zeros(0, np.int32)
+        self._used = np.zeros(0, np.int32)  # the columns whose places are set
 
     def tile(self, band: Band, start: int, stop: int) -> Tile:
         self._places[self._used], vectors = 0, band.scanned(self._by_prefix)
@@ -40,7 +39,7 @@ class TileMaker:
         self._used = used[:count]
         norms = np.zeros(postings + LANES if self._by_prefix else 0, np.float32)
         rows, impacts = np.empty(postings + 1, np.uint16), np.empty(postings + 1, np.float32)
-        tile = Tile(self._places, self._used, rows, impacts, norms, np.zeros(dense, np.float32))
+        tile = Tile(self._places, rows, impacts, norms, np.zeros(dense, np.float32))
         _fill(vectors, band.suffix_norms, start, stop, tile)
         return tile
 

@@ -86,11 +86,12 @@ def _of_format(root: str, files: list[FileInfo], format: str) -> list[FileInfo]:
 def _refuse_a_minority(root: str, chosen: list[FileInfo], others: list[FileInfo], format: str) -> None:
     read, left = (sum(info.size for info in files) for files in (chosen, others))
     if chosen and len(others) > len(chosen) and left > read:
-        remedy = remedy_for(min(info.location for info in others))
+        example = min(info.location for info in others)
+        remedy = remedy_for(example)
         remedy = remedy or "To read the others, give their --format, such as --format files for one document a file."
         raise UserError(
             f"Most of {root} would be left out: {len(others):,} files of {left:,} bytes, such as "
-            f"{min(info.location for info in others)}, against {len(chosen):,} of {read:,} bytes that would be read. "
+            f"{example}, against {len(chosen):,} of {read:,} bytes that would be read. "
             f"To read just these, give {_glob(root, chosen, format)}. {remedy}"
         )
 
