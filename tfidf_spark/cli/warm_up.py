@@ -20,6 +20,7 @@ def warm_up() -> None:
     compileall.compile_dir(Path(__file__).parents[1], quiet=2)  # pip does not, for an editable install
     texts = [f"warm up {number} 한글" for number in range(3000)]
     TfidfVectorizer(analyzer="char_wb", hash_features=8).fit_transform(texts)
+    TfidfVectorizer(tokenizer="cjk").fit_transform(texts)
     for pattern in (r"\b\w+\b", r"\w+(?:-\w+)*"):
         TfidfVectorizer(ngram_range=(1, 2), token_pattern=pattern, stemmer="english").fit_transform(texts)
     with tempfile.TemporaryDirectory() as folder, LocalExecutor() as executor:
