@@ -47,6 +47,12 @@ def test_while_spark_starts(tmp_path, number, delay):
         assert_stops_cleanly(job, number)
 
 
+def test_while_spark_is_idle(tmp_path):
+    with Started(*INDEX, *ON_SPARK, env=fault("pause os.rename inputs.parquet", tmp_path / "signals")) as job:
+        wait_for(lambda: (tmp_path / f"signals/waiting-{job.process.pid}").exists())
+        assert_stops_cleanly(job, signal.SIGINT)
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 @pytest.mark.parametrize("where", [(), ON_SPARK])
 def test_in_a_task_that_would_never_end(tmp_path, number, where):
@@ -80,3 +86,19 @@ def test_a_wrong_variable_is_named_and_matters_only_on_spark(tmp_path, name):
 
 def test_a_bad_master():
     run(*INDEX, "--master", "nonsense").assert_refused("--master")
+
+
+def test_an_error_that_takes_the_place_of_an_interrupt_still_ends_the_jvm(tmp_path):
+    """py4j opens a connection as it unwinds from an interrupt, and here that fails."""
+    script = (
+        "import sys; from tfidf_spark.cli import main\n"
+        "def refuse(event, arguments):\n"
+        "    if event == 'socket.connect' and isinstance(sys.exception(), KeyboardInterrupt): raise RuntimeError\n"
+        "sys.addaudithook(refuse); main.main()"
+    )
+    with Started(sys.executable, "-c", script, *INDEX[1:], *ON_SPARK, "--token-pattern", "(?:a*)*b") as job:
+        wait_for(
+            lambda: list(tmp_path.glob("index/runs/*/tmp/*.tmp")) and len(job.process.children(recursive=True)) > 2
+        )
+        time.sleep(0.5)
+        assert_stops_cleanly(job, signal.SIGINT)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, Self
 from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Relay, Result, Scatter, Value
 from tfidf_spark.executors.spark.artifacts import ship
 from tfidf_spark.executors.spark.failures import Failures
-from tfidf_spark.executors.spark.jvm import stop_jvm
+from tfidf_spark.executors.spark.jvm import is_interrupt, stop_jvm
 from tfidf_spark.executors.spark.session import Launch, is_submitted, running_session, spark_context
 from tfidf_spark.executors.spark.stages import Pairs, Stage, chain_frames, chain_rdds, from_rows
 from tfidf_spark.executors.spark.watching import watching
@@ -49,6 +49,16 @@ class SparkExecutor(Executor):
             self._starting = thread.submit(spark_context, self._launch)
             thread.shutdown(wait=False)
         return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._stop_if_interrupted(error)
+        self.close()
+
+    def _stop_if_interrupted(self, error: BaseException | None) -> None:
+        if is_interrupt(error):
+            if self._launch.owns_process:
+                stop_jvm()
+            self.cancel()
 
     @cached_property
     def context(self) -> "SparkContext | None":
@@ -160,10 +170,8 @@ class SparkExecutor(Executor):
             try:
                 with watching(context, self.progress, lambda: self.cancel() if failures.first else None):
                     return list(distributed.collect())
-            except KeyboardInterrupt:
-                if self._launch.owns_process:
-                    stop_jvm()
-                self.cancel()
+            except BaseException as error:
+                self._stop_if_interrupted(error)
                 raise
             finally:
                 with contextlib.suppress(Exception):  # Spark itself may be what failed

@@ -42,10 +42,16 @@ def what_spark_needs() -> str:
 
 def stop_jvm() -> None:
     """If we launched it. Its workers go too, so that none writes after the run has cleaned up."""
-    from pyspark import SparkContext
-
-    if process := getattr(SparkContext._gateway, "proc", None):
+    context = getattr(sys.modules.get("pyspark"), "SparkContext", None)
+    if context and (process := getattr(context._gateway, "proc", None)) and process.poll() is None:
+        if server := getattr(context._active_spark_context, "_accumulatorServer", None):
+            server.handle_error = lambda *_: None  # it would print a stack when the JVM hangs up
         _end_tree(process.pid)
+
+
+def is_interrupt(error: BaseException | None) -> bool:
+    """py4j and pyspark call the JVM as they unwind from an interrupt, and may then raise another error in its place."""
+    return error is not None and (isinstance(error, KeyboardInterrupt) or is_interrupt(error.__context__))
 
 
 def _check_homes() -> None:
@@ -73,8 +79,8 @@ def _ending_new_jvms_on_interrupt() -> Iterator[None]:
     before = psutil.Process().children()
     try:
         yield
-    except KeyboardInterrupt:
-        for child in psutil.Process().children():
+    except BaseException as error:
+        for child in psutil.Process().children() if is_interrupt(error) else ():
             with contextlib.suppress(psutil.NoSuchProcess):
                 if child not in before and "spark" in str(child.cmdline()):
                     _end_tree(child.pid)
@@ -93,6 +99,7 @@ def _end_tree(pid: int) -> None:
                 process.kill()
         if psutil.wait_procs([top], _SECONDS_TO_SHUT_DOWN)[1]:
             top.kill()
+            psutil.wait_procs([top], _SECONDS_TO_SHUT_DOWN)
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.executors.environment import WORKER_ENVIRONMENT
-from tfidf_spark.executors.spark.jvm import start_jvm, stop_jvm, what_spark_needs
+from tfidf_spark.executors.spark.jvm import is_interrupt, start_jvm, what_spark_needs
 
 if TYPE_CHECKING:
     from pyspark import SparkConf, SparkContext
@@ -79,12 +79,8 @@ def spark_context(launch: Launch) -> "SparkContext":
     try:
         SparkContext._ensure_initialized(gateway=start_jvm(wanted, launch.quiet) if ours else None)
         context = SparkContext(conf=_with_defaults(wanted, launch))
-    except KeyboardInterrupt:
-        if launch.owns_process:
-            stop_jvm()
-        raise
     except Exception as error:
-        if isinstance(error, TfidfError):
+        if isinstance(error, TfidfError) or is_interrupt(error):
             raise
         cause = error.java_exception.getMessage() if hasattr(error, "java_exception") else error
         raise UserError(f"Spark did not start: {cause} {what_spark_needs()}") from None
