@@ -68,9 +68,13 @@ def test_the_qdrant_recipe_over_missed_nights(tmp_path, monkeypatch):
                 scores = {hit["id"]: hit["score"] for hit in hits}
                 assert [point.score for point in found] == pytest.approx(list(scores.values())[:10], rel=1e-5)
                 assert [point.score for point in found] == pytest.approx(
-                    [scores[point.id] for point in found], rel=1e-5
+                    [scores[point.payload["id"]] for point in found], rel=1e-5
                 )
                 assert found
+    (tmp_path / "more.csv").write_text("id,text\n999,makes all ids text\n")
+    index = build_index(["articles", "more.csv"], "index")
+    assert "The type of the ids changed from int64 to " in index.info["notes"][-1]
+    assert recipe["sync"](index, recipe["client"]) == recipe["client"].count("articles").count == len(index)
     recipe["client"].close()
 
 

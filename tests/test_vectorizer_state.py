@@ -147,3 +147,23 @@ def test_edits_to_an_assigned_vocabulary_are_followed():
     vocabulary.update(aa=1, bb=0)
     assert vectorizer.transform(["aa"]).indices.tolist() == [1]
     assert vectorizer.fit(["cc"]).vocabulary_ == {"cc": 0}
+
+
+def test_a_pickle_keeps_the_words_of_its_file(tmp_path):
+    words, texts = tmp_path / "words.txt", ["云计算平台很好", "平台很好"]
+    words.write_text("云计算平台\n", "utf-8")
+    fitted = TfidfVectorizer(tokenizer="zh", user_words=words).fit(texts)
+    expected, saved = fitted.transform(texts), pickle.dumps(fitted)
+    assert "云计算平台" in fitted.vocabulary_
+    words.unlink()
+    loaded = pickle.loads(saved)
+    assert_same_matrix(loaded.transform(texts), expected)
+    assert_same_matrix(loaded.to_sklearn().transform(texts), expected)
+
+
+def test_a_hashed_export_decodes_and_rounds_alike():
+    texts = ["café au lait".encode("latin-1")]
+    fitted = TfidfVectorizer(hash_features=64, encoding="latin-1", dtype=np.float32).fit(texts)
+    ours, theirs = fitted.transform(texts), fitted.to_sklearn().transform(texts)
+    assert theirs.dtype == np.float32
+    np.testing.assert_allclose(theirs.toarray(), ours.toarray(), rtol=1e-6)

@@ -28,5 +28,5 @@ def missing_extra(feature: str, extra: str, on_executors: bool = True) -> UserEr
 
 
 def first_line(error: Exception) -> str:
-    """Of a library's message, which may go on with a stack or a dump."""
+    """The first line of a library's message, which may go on with a stack or a dump."""
     return str(error).strip().partition("\n")[0]

@@ -13,7 +13,7 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.executors.choice import choose_executor
 from tfidf_spark.executors.interface import Executor
 from tfidf_spark.executors.spark.session import Launch
-from tfidf_spark.kernels.threads import available_cores
+from tfidf_spark.kernels.cores import available_cores
 from tfidf_spark.pipeline.duplicates import duplicates
 from tfidf_spark.pipeline.keywords import keywords
 from tfidf_spark.pipeline.similar import similar

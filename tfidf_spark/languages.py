@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from tfidf_spark.errors import UserError
 
-# The languages of the Snowball stemmers for which Stopwords ISO has a list, and three more.
+# The languages of the Snowball stemmers for which Stopwords ISO has a list, and Chinese, Japanese and Korean.
 STOP_WORD_LANGUAGES = {
     "arabic": "ar", "armenian": "hy", "basque": "eu", "catalan": "ca", "chinese": "zh", "czech": "cs", "danish": "da",
     "dutch": "nl", "dutch_porter": "nl", "esperanto": "eo", "estonian": "et", "finnish": "fi", "french": "fr",

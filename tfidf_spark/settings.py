@@ -195,7 +195,9 @@ def option_label(name: str) -> str:
 
 
 def notes_on_options(before: Mapping[str, Any], now: Mapping[str, Any], names: Iterable[str]) -> list[str]:
-    return [f"Option {name} changed from {before[name]!r} to {now[name]!r}." for name in names]
+    """A list of words is shown by its length, which may not have changed."""
+    shown = {name: (repr(before[name]), repr(now[name])) for name in names}
+    return [f"Option {name} changed{f' from {old} to {new}' * (old != new)}." for name, (old, new) in shown.items()]
 
 
 def parse_option(name: str, value: Any) -> Any:

@@ -60,7 +60,9 @@ class TfidfVectorizer(WithVocabulary, text.TfidfVectorizer):  # type: ignore[mis
     def to_sklearn(self) -> Any:
         """scikit-learn's own class, fitted. With `hash_features`, a Pipeline of two."""
         if self.hash_features or self.weighting == "bm25":
-            return to_sklearn(from_sklearn(self))
+            exported = to_sklearn(from_sklearn(self))
+            exported[0].set_params(encoding=self.encoding, decode_error=self.decode_error, dtype=self._value_type)
+            return exported
         plain = self._plain_fitted(text.TfidfVectorizer)
         plain._tfidf = copy.deepcopy(self._tfidf)
         return plain

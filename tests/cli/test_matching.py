@@ -189,3 +189,23 @@ def test_values_that_formats_spell_differently(cli, tmp_path):
     assert [hit["id"] for hit in index.search("acme", where={"year": pd.Series([1, 2]), "price": None})] == [3]
     with pytest.raises(UserError, match="spelled in many ways"):
         index.similar(pd.DataFrame({"text": ["acme"], "zip": [1.0]}), within="zip")
+
+
+def test_other_documents_cannot_be_analyzed_otherwise(tmp_path):
+    corpus = write_parquet(tmp_path / "a.parquet", ["one two", "one two"], [7, 7], land=["a", "a"])
+    index = build_index(corpus, tmp_path / "index", keep="land", cores=1)
+    with pytest.raises(UserError, match=r"lowercase .* belongs to the index"):
+        index.similar(corpus, lowercase=False)
+    with pytest.raises(UserError, match=r"no column 'land'.*--within"):
+        index.similar(write_parquet(tmp_path / "b.parquet", ["one"]), within="land")
+    with pytest.warns(UserWarning, match="1 rows repeat an earlier id"):
+        index.duplicates()
+
+
+def test_a_csv_result_may_lie_in_a_folder_that_the_glob_does_not_reach(cli, tmp_path):
+    (tmp_path / "a.csv").write_text("text\none two\n")
+    (tmp_path / "results").mkdir()
+    cli("index", tmp_path / "*.csv", "-o", tmp_path / "index")
+    assert cli("keywords", tmp_path / "index", "-o", tmp_path / "results/k.csv").status == 0
+    cli("keywords", tmp_path / "index", "-o", tmp_path / "k.csv").assert_refused("next update")
+    assert cli("search", tmp_path / "index", "caf\udce9").status == 0

@@ -14,7 +14,7 @@ import pytest
 from tests.support import TINY, assert_equals_sklearn, made_up_texts, write_parquet
 from tfidf_spark import TfidfError, UserError, build_index
 from tfidf_spark.executors.local import LocalExecutor
-from tfidf_spark.kernels.threads import available_cores
+from tfidf_spark.kernels.cores import available_cores
 from tfidf_spark.pipeline.build import build
 from tfidf_spark.pipeline.request import BuildRequest
 from tfidf_spark.progress import Progress, task_reached

@@ -195,3 +195,10 @@ def test_an_order_that_is_open_to_doubt_stops_the_run(executor, night, tmp_path)
     night({"9.jsonl": None, "09.jsonl": FIRST})
     with pytest.raises(UserError, match="--order-column"):
         build_index([tmp_path / "in/11.jsonl", tmp_path / "in/09.jsonl"], tmp_path / "other", upsert=True)
+
+
+def test_inputs_in_another_order_are_in_doubt_in_an_update_too(tmp_path):
+    files = [write_parquet(tmp_path / f"{name}.parquet", [f"from {name}"]) for name in "ab"]
+    build_index(files, tmp_path / "index", upsert=True, cores=1)
+    with pytest.raises(UserError, match="--order-column"):
+        build_index(files[::-1], tmp_path / "index", cores=1)

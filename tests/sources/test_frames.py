@@ -1,5 +1,6 @@
 """Tables in memory."""
 
+import uuid
 from datetime import UTC, date, datetime
 
 import pandas as pd
@@ -96,3 +97,15 @@ def test_a_pandas_column_of_gaps_is_empty_text(tmp_path):
 def test_parts_are_sized_with_their_categories_spelled_out():
     frame = pd.DataFrame({"text": pd.Categorical(["long " * 200] * 1000)})
     assert max(len(part.batch) for part in FrameSource.of(frame, Settings(), 10_000).parts) <= 11
+
+
+def test_uuids_are_text_in_a_part_that_is_pickled(tmp_path):
+    ids = pa.array([uuid.UUID(int=1).bytes], pa.uuid())
+    index = build_index(pa.table({"id": ids, "text": ["a-b"]}), tmp_path, token_pattern=r"\w+(?:-\w+)*", cores=1)
+    assert index.ids == [str(uuid.UUID(int=1))]
+
+
+def test_replaced_characters_are_counted(tmp_path):
+    frame = pa.table({"text": pa.array([b"caf\xe9 au lait"], pa.binary_view())})
+    index = build_index(frame, tmp_path, decode_error="replace", cores=1)
+    assert index.info["notes"] == ["Documents in which broken characters were replaced: 1."]

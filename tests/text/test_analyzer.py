@@ -1,3 +1,4 @@
+import random
 import re
 import sys
 import unicodedata
@@ -13,6 +14,7 @@ from tests.support import corpora, terms
 from tfidf_spark.kernels.spans import from_arrow, from_strings
 from tfidf_spark.settings import Settings
 from tfidf_spark.text.analyzer import lasting_analyzer
+from tfidf_spark.text.folding import Folding, fold
 from tfidf_spark.text.scripts import sample_scripts, tokenizer_advice
 
 
@@ -94,3 +96,15 @@ def test_a_worker_keeps_its_analyzer_only_while_the_analysis_is_the_same():
     assert english(from_strings(["Katzen"])).spans.to_strings() == ["katzen"]
     assert lasting_analyzer(Settings(stemmer="english", min_df=2), {}) is english
     assert lasting_analyzer(Settings(stemmer="german"), {})(from_strings(["Katzen"])).spans.to_strings() == ["katz"]
+
+
+@pytest.mark.parametrize("options", [{}, {"lowercase": True}, {"lowercase": True, "strip_accents": "unicode"}])
+def test_every_mark_is_folded_as_python_folds_it_whatever_precedes_it(options):
+    marks = [c for c in map(chr, range(sys.maxunicode + 1)) if unicodedata.category(c)[0] == "M"]
+    rng, folding = random.Random(0), Folding(nfkc=True, marks_in_words=True, **options)
+    decomposable = [c for c in map(chr, range(0x30000)) if unicodedata.decomposition(c) or c.casefold() != c]
+    texts = [f"{first}{mark}" for first in "aİé\u0958\u0e38\u0e48\u094d\u1fb7\u09c7" for mark in marks]
+    texts += [f"{first}{second}" for first in decomposable for second in ("\u0334", "\u094d", rng.choice(marks))]
+    texts += [unicodedata.normalize("NFD", each) for each in decomposable]
+    texts += ["".join(rng.choices(marks, k=3)) for _ in range(5000)]
+    assert fold(from_strings(texts), folding).documents.to_strings() == list(map(folding, texts))

@@ -1,7 +1,7 @@
 """The commands that never need Spark."""
 
 from dataclasses import asdict
-from typing import Any
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,13 +10,14 @@ from tfidf_spark.cli.output import describe_new_documents, fitted, print_fields,
 from tfidf_spark.errors import TfidfError
 from tfidf_spark.settings import Settings, notes_on_options
 
-
-def _repository(index: str) -> Any:
-    from tfidf_spark.storage.locations import locate
-    from tfidf_spark.store.folder import Folder
+if TYPE_CHECKING:
     from tfidf_spark.store.repository import Repository
 
-    return Repository(Folder(locate(index)))
+
+def _repository(index: str) -> "Repository":
+    from tfidf_spark.store.repository import Repository
+
+    return Repository.at(index)
 
 
 @click.command(cls=Command, epilog="index")
@@ -43,7 +44,7 @@ def info(index: str, json: bool) -> None:
         [
             entry["version"],
             entry["created"][:16].replace("T", " "),
-            entry["action"].partition(" ")[0],
+            entry["action"].replace("rollback", "back"),
             entry["documents"],
         ]
         + [entry[f"ids_{kind}"] for kind in ("added", "changed", "removed")]
@@ -108,7 +109,8 @@ def verify(index: str, json: bool) -> None:
             print(*(printable(f"version {number}: {problem}") for problem in found or ["whole"]), sep="\n")
     if not whole and not problems[max(problems)]:
         raise TfidfError(
-            "The current version is whole, but an older one is damaged. `index --keep-versions 1` drops it."
+            "The current version is whole, but an older one is damaged. It expires as updates add versions. "
+            "`index --keep-versions 1` drops it now; the index remembers that, so raise it again afterwards."
         )
     if not whole:
         raise TfidfError("The index is damaged. Rebuild it with `index --full`, or `rollback` to a whole version.")

@@ -20,13 +20,15 @@ from tfidf_spark.cli.search import search
 from tfidf_spark.errors import TfidfError, UserError
 from tfidf_spark.executors.environment import tune_own_process
 
-_JOBS = [jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.duplicates, jobs.changes, jobs.warm_up]
-_OTHERS = [info, explain, search, report, verify, rollback]
+_COMMANDS = [
+    jobs.index, jobs.transform, jobs.keywords, jobs.similar, jobs.duplicates, jobs.changes, jobs.warm_up,
+    info, explain, search, report, verify, rollback,
+]  # fmt: skip
 _SECONDS_TO_CLEAN_UP = 10
 
 
 @click.group(
-    commands=_JOBS + _OTHERS,
+    commands=_COMMANDS,
     epilog="Start with: tfidf-spark index articles --output index",
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )

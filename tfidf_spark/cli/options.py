@@ -3,7 +3,7 @@
 import tomllib
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import click
@@ -156,8 +156,8 @@ job_flags = flags(
 class CliOptions:
     """What a command was given besides its own arguments."""
 
-    settings: dict[str, Any] = field(default_factory=dict)  # only those that the user set
-    conf: dict[str, str] = field(default_factory=dict)
+    settings: dict[str, Any]  # only those that the user set
+    conf: dict[str, str]
 
     @classmethod
     def current(cls) -> "CliOptions":

@@ -68,11 +68,15 @@ def print_table(headers: Sequence[str], rows: Iterable[Iterable[Any]]) -> None:
 
 
 def describe_new_documents(version: Mapping[str, Any]) -> str:
-    """Their health beside that of the whole index."""
+    """The new documents' shares of empty rows and unknown tokens, beside those of the whole index."""
+
+    settings = version["settings"]
+    knows_all_terms = settings["hash_features"] or not (settings["freeze"] or version["unknown_tokens"])
 
     def shares(figures: Mapping[str, int]) -> str:
-        empty = figures["empty_documents"] / max(figures["documents"], 1)
-        return f"{empty:.1%} empty, {figures['unknown_tokens'] / max(figures['tokens'], 1):.1%} unknown tokens"
+        empty = f"{figures['empty_documents'] / max(figures['documents'], 1):.1%} empty"
+        unknown = f"{figures['unknown_tokens'] / max(figures['tokens'], 1):.1%} unknown tokens"
+        return empty if knows_all_terms else f"{empty}, {unknown}"
 
     new = version["new_documents"]
     return f"{new['documents']:,}: {shares(new)} (all: {shares(version)})" if new["documents"] else "0"

@@ -39,7 +39,7 @@ def search(
     inputs = other_documents("--queries", queries, words if queries or options.settings.get("table") else (), options)
     if inputs is None and len(words) != 1:
         raise UserError("Give one query, in quotes if it has several words, or --queries with a file of them.")
-    if output is None and (inputs is not None or given["master"] or options.conf):
+    if output is None and (inputs is not None or given["master"] or given["cores"] or options.conf):
         raise UserError("A search that runs as a job needs --output, for the result.")
     if output is None:
         from tfidf_spark.query.index import Index

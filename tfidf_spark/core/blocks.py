@@ -17,21 +17,21 @@ def weigh_blocks(blocks: list[Block], model: Model) -> Vectors:
     if len(blocks) <= 1:
         return model.weigh(*(blocks[0] if blocks else (NO_COUNTS, None)))
     maps = {id(columns): columns for _, columns in blocks if columns is not None}
-    pruned = {key: columns >= 0 for key, columns in maps.items() if columns.min(initial=0) < 0}
+    kept_by_map = {key: columns >= 0 for key, columns in maps.items() if columns.min(initial=0) < 0}
 
     def size(block: Block) -> int:
-        kept = pruned.get(id(block[1]))
+        kept = kept_by_map.get(id(block[1]))
         return len(block[0].terms) if kept is None else int(np.count_nonzero(kept[block[0].terms]))
 
-    entries, indptr = offsets_of(on_threads(size, blocks)), offsets_of([counts.documents for counts, _ in blocks])
-    whole = Vectors(np.zeros(indptr[-1] + 1, np.int64), np.empty(entries[-1], np.int32), np.empty(entries[-1]))
+    entries, first_rows = offsets_of(on_threads(size, blocks)), offsets_of([counts.documents for counts, _ in blocks])
+    whole = Vectors(np.zeros(first_rows[-1] + 1, np.int64), np.empty(entries[-1], np.int32), np.empty(entries[-1]))
 
     def fill(number: int) -> None:
         counts, columns = blocks[number]
         place = slice(entries[number], entries[number + 1])
         out = Vectors(np.empty_like(counts.indptr), whole.columns[place], whole.weights[place])
         weigh(counts, columns, model.idf, model.formula, out)
-        whole.indptr[indptr[number] + 1 : indptr[number + 1] + 1] = out.indptr[1:] + entries[number]
+        whole.indptr[first_rows[number] + 1 : first_rows[number + 1] + 1] = out.indptr[1:] + entries[number]
 
     on_threads(fill, range(len(blocks)))
     return whole

@@ -87,10 +87,8 @@ class Model:
             terms.validate(full=True)
         except (pa.ArrowException, ValueError) as error:
             raise UserError(f"The saved model is damaged: {error}. Fit it again.") from None
-        vocabulary, idf = (
-            Dictionary(terms, state["df"], state["total"]),
-            np.require(state["idf"], None, ("C", "A", "W")),
-        )
+        vocabulary = Dictionary(terms, state["df"], state["total"])
+        idf = np.require(state["idf"], None, ("C", "A", "W"))
         recorded = (state[name] for name in ("documents", "libraries", "average_length"))
         vars(self).update(vars(Model(Settings.stored(state["settings"]), vocabulary, idf, *recorded)))
 
@@ -159,13 +157,11 @@ class Model:
 
     def columns(self, terms: pa.Array) -> Array:
         """The column of each term of a dictionary, or -1."""
-        return columns_of_hashed(terms) if self.settings.hash_features else self._find(from_arrow(terms))
+        return self._find(from_arrow(terms))
 
     def count(self, tokens: Tokens) -> Counts:
         """Counts by column of analyzed documents."""
-        hashed = self.settings.hash_features
-        columns = tokens.spans.data[: 4 * tokens.spans.size].view(np.int32) if hashed else self._find(tokens.spans)
-        counts: Counts = self._own.count_rows(columns, tokens.indptr, self.size)
+        counts: Counts = self._own.count_rows(self._find(tokens.spans), tokens.indptr, self.size)
         return counts
 
     def count_texts(self, texts: Iterable[Spans], queries: bool = False) -> Counts:
@@ -186,6 +182,8 @@ class Model:
         return decode(self.vocabulary.terms.take(arrow_column(columns)))
 
     def _find(self, terms: Spans) -> Array:
+        if self.settings.hash_features:
+            return columns_of_hashed(terms)
         table, columns = self._lookup
         numbers = table.find(terms)
         return numbers if columns is None else columns[numbers]

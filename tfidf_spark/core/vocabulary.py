@@ -107,7 +107,7 @@ def choose(
     if not documents:
         raise UserError("There are no documents, so an empty vocabulary: the input holds no rows.")
     if settings.hash_features:
-        columns = columns_of_hashed(candidates.terms)
+        columns = columns_of_hashed(from_arrow(candidates.terms))
         return _spread(candidates, columns, pa.nulls(settings.hash_features, pa.large_binary())), columns
     if settings.vocabulary:
         columns = _given_columns(candidates, settings.vocabulary)
@@ -125,8 +125,8 @@ def choose(
     return candidates.take(kept), columns
 
 
-def columns_of_hashed(terms: pa.Array) -> Array:
-    return from_arrow(terms).data[: 4 * len(terms)].view(np.int32)
+def columns_of_hashed(terms: Spans) -> Array:
+    return terms.data[: 4 * terms.size].view(np.int32)
 
 
 def too_many_terms(count: int) -> UserError:

@@ -89,6 +89,8 @@ class Analysis(_Untyped):  # type: ignore[misc]
         options = {name: value for name, value in options_of(parameters).items() if OPTIONS[name].group in groups}
         if options.get("vocabulary") is not None:
             options["vocabulary"] = self._vocabulary
+        if "user_words" in options and "_words_file" in vars(self) and str(self.user_words) == self._words_file[0]:
+            options["user_words"] = self._words_file[1]
         if isinstance(options.get("stop_words"), str):
             options["stop_words"] = self.get_stop_words()
         elif isinstance(options.get("stop_words"), list):

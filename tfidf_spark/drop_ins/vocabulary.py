@@ -1,12 +1,12 @@
 """What CountVectorizer and TfidfVectorizer share: a fitted model that follows edits, as scikit-learn's does."""
 
+import os
 import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
-import pyarrow as pa
 
 from tfidf_spark.core.blocks import Block, weigh_blocks
 from tfidf_spark.core.model import Model
@@ -14,10 +14,9 @@ from tfidf_spark.drop_ins.analysis import Analysis, in_configured_interface
 from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.spans import decode
 from tfidf_spark.pipeline import in_memory
-from tfidf_spark.scikit_learn.models import overrides_analysis, terms_by_column
+from tfidf_spark.scikit_learn.models import dictionary_of, overrides_analysis
 from tfidf_spark.scikit_learn.watched_dict import WatchedDict
 from tfidf_spark.settings import Settings
-from tfidf_spark.text.counting import Dictionary
 
 _LIVE_PARAMETERS = (*Settings().values("analysis"), "preprocessor", "binary", "weighting", "k1", "b")
 
@@ -99,7 +98,7 @@ class WithVocabulary(Analysis):
         self._validate_params()
         self._validate_ngram_range()
         self._warn_for_unused_params()
-        for name in ("_vocabulary", "model_", "_tfidf", "_modelled_state", "average_length_"):
+        for name in ("_vocabulary", "model_", "_tfidf", "_modelled_state", "average_length_", "_words_file"):
             self.__dict__.pop(name, None)
         self._validate_vocabulary()
         self.__dict__.pop("_shared_vocabulary", None)
@@ -111,6 +110,10 @@ class WithVocabulary(Analysis):
                 stacklevel=3,
             )
         settings = self._settings("analysis", "pruning", "weighting")
+        if isinstance(
+            self.user_words, str | os.PathLike
+        ):  # the file may be edited, or missing where a pickle is loaded
+            self._words_file = str(self.user_words), list(settings.user_words or ())
         self.model_, blocks = in_memory.fit(*self._chunks(documents, settings), settings)
         self._keep_weighting()
         if self.fixed_vocabulary_:
@@ -141,12 +144,7 @@ class WithVocabulary(Analysis):
         settings = replace(fitted.settings if fitted else now, **live)
         if settings.weighting == "bm25" and not vars(self).get("average_length_", 0) > 0:
             raise UserError("BM25 weights depend on the mean document length. Assign `average_length_` of the fit too.")
-        if fitted and not edited:
-            vocabulary = fitted.vocabulary
-        else:
-            hashed = settings.hash_features
-            terms = pa.nulls(hashed, pa.large_binary()) if hashed else terms_by_column(self.vocabulary_)
-            vocabulary = Dictionary(terms, *np.zeros((2, len(terms)), np.int64))
+        vocabulary = fitted.vocabulary if fitted and not edited else dictionary_of(self, settings.hash_features)
         idf = np.ones(len(vocabulary.terms)) if self._given_idf is None else self._given_idf
         if fitted and len(idf) == fitted.size and self._has_idf_of(fitted) and self._value_type is np.float32:
             idf = fitted.idf  # the same values, before they were rounded

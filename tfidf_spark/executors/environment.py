@@ -1,6 +1,7 @@
-"""Variables for the processes that are ours alone. What the user has set wins."""
+"""Settings for the processes that run our tasks. A variable that the user has set wins."""
 
 import ctypes
+import gc
 import os
 
 _MALLOPT_PARAMETERS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
@@ -20,3 +21,9 @@ def tune_own_process() -> None:
         if name not in os.environ and hasattr(library, "gnu_get_libc_version"):
             library.mallopt(parameter, int(WORKER_ENVIRONMENT[name]))
     os.environ.update(WORKER_ENVIRONMENT | dict(os.environ))
+
+
+def freeze_libraries() -> None:
+    """Spark collects garbage after every task, and a pass over the libraries' objects takes a tenth of a second."""
+    if not gc.get_freeze_count():
+        gc.freeze()

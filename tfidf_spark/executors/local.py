@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Relay, Result, Scatter, Value
 from tfidf_spark.executors.spill import Spill
 from tfidf_spark.executors.worker_processes import WorkerProcesses
-from tfidf_spark.kernels.threads import available_cores
+from tfidf_spark.kernels.cores import available_cores
 from tfidf_spark.progress import Progress, listening_to_task
 
 
@@ -44,9 +44,8 @@ class LocalExecutor(Executor):
             return [future.result() for future in futures if future in done]
         finally:
             job.stop()
-            wait(
-                [future for future in futures if not future.cancel()]
-            )  # so that no task writes after its caller has cleaned up
+            running = [future for future in futures if not future.cancel()]
+            wait(running)  # so that no task writes after its caller has cleaned up
             job.processes.close()
             self._jobs.discard(job)
 

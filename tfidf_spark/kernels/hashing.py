@@ -5,8 +5,8 @@ import numpy as np
 from tfidf_spark.kernels.jit import Array, inlined, kernel, load8
 from tfidf_spark.kernels.spans import Spans
 
-_ODD = np.uint64(0x9E3779B97F4A7C15)
-_OTHER_ODD = np.uint64(0xD6E8FEB86659FD93)
+MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_OTHER_MULTIPLIER = np.uint64(0xD6E8FEB86659FD93)
 
 
 @inlined
@@ -18,8 +18,8 @@ def low_bytes(word: np.uint64, count: int) -> np.uint64:
 
 @inlined
 def mix(state: np.uint64, word: np.uint64) -> np.uint64:
-    product = (state ^ word) * _ODD
-    return (product ^ (product >> np.uint64(32))) * _OTHER_ODD
+    product = (state ^ word) * MULTIPLIER
+    return (product ^ (product >> np.uint64(32))) * _OTHER_MULTIPLIER
 
 
 @inlined
@@ -37,7 +37,7 @@ def _finish(state: np.uint64, data: Array, start: int, end: int) -> np.uint64:
 
 @inlined
 def digest(data: Array, start: int, end: int) -> np.uint64:
-    return _finish(np.uint64(end - start) * _OTHER_ODD, data, start, end)
+    return _finish(np.uint64(end - start) * _OTHER_MULTIPLIER, data, start, end)
 
 
 def digests(spans: Spans) -> Array:
@@ -52,9 +52,9 @@ def _digests(data: Array, starts: Array, ends: Array, out: Array) -> None:
     """Each step of a hash waits for the last. So two spans are under way, and the one that ends hands its place on."""
     if len(starts) == 0:
         return
-    held, position, state = 0, starts[0], np.uint64(ends[0] - starts[0]) * _OTHER_ODD
+    held, position, state = 0, starts[0], np.uint64(ends[0] - starts[0]) * _OTHER_MULTIPLIER
     for i in range(1, len(starts)):
-        start, other = starts[i], np.uint64(ends[i] - starts[i]) * _OTHER_ODD
+        start, other = starts[i], np.uint64(ends[i] - starts[i]) * _OTHER_MULTIPLIER
         together = min(ends[held] - position, ends[i] - start) & ~7
         for done in range(0, together, 8):
             state, other = _absorb(state, load8(data, position + done)), _absorb(other, load8(data, start + done))

@@ -23,6 +23,7 @@ Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 LANES = 16
+PREFETCH_DISTANCE = 24
 _I8, _I32, _I64 = ir.IntType(8), ir.IntType(32), ir.IntType(64)
 _FALSE = ir.IntType(1)(0)
 
@@ -72,7 +73,7 @@ def inlined(function: Function) -> Function:
 @inlined
 def ahead(array: Array, position: int) -> Any:
     """The item that a loop now at `position` should prefetch for."""
-    return array[np.uint64(min(position + 24, len(array) - 1))]
+    return array[np.uint64(min(position + PREFETCH_DISTANCE, len(array) - 1))]
 
 
 def _address(context: Any, builder: Any, kind: Any, value: Any, index: Any, pointee: Any, items: int) -> Any:
@@ -142,10 +143,8 @@ def _rank_lanes(_: Any, keys: Any, ranks: Any, index: Any, start: Any, stop: Any
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = ir.VectorType(_I32, LANES)
         in_keys, in_ranks = (partial(_address, context, builder, signature.args[at], arguments[at]) for at in (0, 1))
-        own, counts = (
-            builder.load(in_keys(arguments[2], vector, LANES), align=1),
-            cgutils.alloca_once_value(builder, vector(None)),
-        )
+        own = builder.load(in_keys(arguments[2], vector, LANES), align=1)
+        counts = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range_slice(builder, arguments[3], arguments[4], _I64(1)) as (other, _):
             others = _in_all_lanes(builder, vector, builder.load(in_keys(other, _I32, 1)))
             builder.store(

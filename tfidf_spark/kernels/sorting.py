@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from tfidf_spark.kernels.hashing import low_bytes
-from tfidf_spark.kernels.jit import Array, ahead, inlined, kernel, load8, prefetch, swap_bytes
+from tfidf_spark.kernels.jit import PREFETCH_DISTANCE, Array, ahead, inlined, kernel, load8, prefetch, swap_bytes
 from tfidf_spark.kernels.spans import Spans
 
 _SHORTEST_RUN = 500  # on average, for a merge to beat a sort
@@ -53,7 +53,7 @@ def _leading_bytes(data: Array, start: int, end: int) -> np.uint64:
 @kernel
 def _append_bytes(data: Array, starts: Array, ends: Array, members: Array, depth: int, width: int, keys: Array) -> None:
     for i in range(len(members)):
-        prefetch(starts, ahead(members, i + 24))
+        prefetch(starts, ahead(members, i + PREFETCH_DISTANCE))
         prefetch(data, starts[ahead(members, i)])
         end = ends[members[i]]
         following = _leading_bytes(data, min(starts[members[i]] + depth, end), end) >> np.uint64(64 - 8 * width)

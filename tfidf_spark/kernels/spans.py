@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.kernels.arrays import offsets_of
-from tfidf_spark.kernels.jit import Array, ahead, kernel, load8, prefetch, store8
+from tfidf_spark.kernels.jit import PREFETCH_DISTANCE, Array, ahead, kernel, load8, prefetch, store8
 
 PADDING = 64
 _EVERY = np.zeros(0, np.int64)  # as a selection
@@ -42,6 +42,9 @@ class Spans(NamedTuple):
         data, offsets = map(pa.py_buffer, self.packed(0, selection))
         return pa.Array.from_buffers(pa.large_binary(), offsets.size // 8 - 1, [None, offsets, data])
 
+    def to_text(self, selection: Array = _EVERY) -> pa.LargeStringArray:
+        return self.to_arrow(selection).view(pa.large_string())
+
     def to_strings(self) -> list[str]:
         return decode(self.to_arrow())
 
@@ -71,7 +74,7 @@ def _pack(data: Array, starts: Array, ends: Array, selection: Array, offsets: Ar
     for i in range(len(offsets) - 1):
         if len(selection):
             prefetch(data, starts[ahead(selection, i)])
-            prefetch(starts, ahead(selection, i + 24))
+            prefetch(starts, ahead(selection, i + PREFETCH_DISTANCE))
         string = np.uint64(selection[i] if len(selection) else i)
         start, length = starts[string], ends[string] - starts[string]
         store8(out, offsets[i], load8(data, start))
@@ -107,7 +110,7 @@ def tokens_from_lists(documents: Iterable[Iterable[str]]) -> Tokens:
 
 
 def text_column(strings: Iterable[str]) -> pa.LargeStringArray:
-    return from_strings(strings).to_arrow().view(pa.large_string())
+    return from_strings(strings).to_text()
 
 
 def from_arrow(array: pa.Array) -> Spans:

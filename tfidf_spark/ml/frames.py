@@ -13,12 +13,12 @@ from pyspark.sql.types import StructField, StructType
 from tfidf_spark.core.model import Model
 from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.errors import UserError
+from tfidf_spark.executors.environment import freeze_libraries
 from tfidf_spark.executors.interface import Broadcast
 from tfidf_spark.executors.spark.executor import SparkExecutor
-from tfidf_spark.executors.spark.failures import freeze_libraries
 from tfidf_spark.sources.documents import checked_content
 from tfidf_spark.sources.interface import Partitions
-from tfidf_spark.sources.spark_frames import text_column
+from tfidf_spark.sources.spark_frames import select_text
 from tfidf_spark.store.vectors import to_arrow
 from tfidf_spark.text.chunks import chunks
 
@@ -29,7 +29,7 @@ _HOLDER = StructType([StructField("vector", VectorUDT())])  # a UDF may return a
 
 def add_vectors(frame: DataFrame, column: str, output: str, model: Broadcast[Model], size: int) -> DataFrame:
     """As an expression, so that the other columns stay in the JVM and keep their identity."""
-    text = text_column(frame, column)
+    text = select_text(frame, column)
     if output in frame.columns:
         raise UserError(f"The DataFrame already has a column {output!r}. Choose another outputCol.")
 

@@ -21,8 +21,6 @@ from tfidf_spark.pipeline.reduce import frozen_model, reduce_segments
 from tfidf_spark.pipeline.request import BuildRequest, open_base, resolve_settings
 from tfidf_spark.pipeline.reuse import ReusePlan
 from tfidf_spark.pipeline.weigh import weigh
-from tfidf_spark.storage.locations import locate
-from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.transaction import Transaction, tidy, transaction
@@ -75,7 +73,7 @@ def _five_steps(reuse: ReusePlan, job: Job, run: Transaction) -> tuple[Manifest,
 
 def build(request: BuildRequest, executor: Executor, sizes: WorkSizes) -> BuildSummary:
     started = time.perf_counter()
-    repository = Repository(Folder(locate(request.output)))
+    repository = Repository.at(request.output)
     base = open_base(repository, request)
     settings = resolve_settings(base, request)
     source = open_source(request.inputs, settings, executor, sizes, [repository.folder.location])

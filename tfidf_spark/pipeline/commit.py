@@ -11,7 +11,7 @@ from tfidf_spark.pipeline.outcome import Outcome
 from tfidf_spark.pipeline.reuse import ReusePlan
 from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
-from tfidf_spark.store.manifest import FORMAT_VERSION, HEALTH_FIGURES, Manifest
+from tfidf_spark.store.manifest import FORMAT_VERSION, HealthFigures, Manifest
 from tfidf_spark.store.retention import versions_to_keep
 from tfidf_spark.store.transaction import Transaction, timestamp
 from tfidf_spark.store.version import settings_for_manifest, write_side_files
@@ -58,7 +58,7 @@ def commit(run: Transaction, outcome: Outcome, reuse: ReusePlan, seconds: Mappin
         snapshot=reuse.source.snapshot,
         new_documents=total(outcome.new_documents)._asdict()
         if outcome.has_baseline
-        else {name: counts[name] for name in HEALTH_FIGURES},
+        else {name: counts[name] for name in HealthFigures._fields},
     )
     notes = notes_on_input(reuse.source, settings, outcome.counted) + notes_on_update(reuse, outcome, manifest)
     manifest = replace(manifest, notes=notes)

@@ -151,7 +151,7 @@ def _differences(parts: list[Ids], id_type: pa.DataType) -> tuple[pa.ChunkedArra
     return ids.take(arrow_column(position[listed])), kinds, _repeats(after) - _repeats(before), example
 
 
-def comparable(before: Sequence[Segment], after: Sequence[Segment]) -> bool:
+def have_same_id_type(before: Sequence[Segment], after: Sequence[Segment]) -> bool:
     """Ids that change type, as from 1 to "1", are other ids to a downstream store."""
     return _schema(before)[0] == _schema(after)[0]
 

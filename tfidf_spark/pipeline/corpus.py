@@ -12,13 +12,13 @@ from tfidf_spark.core.weighting import Vectors
 from tfidf_spark.executors.interface import Broadcast
 from tfidf_spark.kernels.arrays import arrow_column, offsets_of
 from tfidf_spark.kernels.csr import slice_rows, stack, take_rows
-from tfidf_spark.kernels.hashing import digests
+from tfidf_spark.kernels.hashing import MULTIPLIER, digests
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.value_keys import value_keys
 from tfidf_spark.query.filters import Filter
 from tfidf_spark.query.index import Index
 from tfidf_spark.store.folder import Folder
-from tfidf_spark.store.schemas import comparable, conform
+from tfidf_spark.store.kept_columns import in_type_of
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 
@@ -34,7 +34,7 @@ class Corpus:
 
     @classmethod
     def of(cls, index: Index) -> "Corpus":
-        """With unit vectors."""
+        """The index's rows, with their vectors scaled to unit length."""
         stored, is_unit = index.stored, index.settings.weighting == "tfidf" and index.settings.norm == "l2"
         return cls(stored.folder, stored.segments, stored.schema, normalizes=not is_unit)
 
@@ -47,7 +47,7 @@ class Corpus:
         return sum(segment.entries + segment.documents for segment in self.segments)
 
     def edges(self, ranges: int) -> Array:
-        """Of at most so many ranges of rows, with about as many cells each."""
+        """The bounds of at most so many ranges of rows, with about the same number of cells in each."""
         cells = offsets_of([segment.entries + segment.documents for segment in self.segments])
         return np.unique(np.interp(np.linspace(0, cells[-1], ranges + 1), cells, self._starts).astype(np.int64))
 
@@ -64,9 +64,7 @@ class Corpus:
         if fields:
             table = self.columns(np.arange(start, stop))
             for field in fields:
-                keys = keys * np.uint64(0x9E3779B97F4A7C15) + digests(
-                    value_keys(comparable(table[field.name], field, empty_is_null))
-                )
+                keys = keys * MULTIPLIER + digests(value_keys(in_type_of(table[field.name], field, empty_is_null)))
         return keys
 
     def columns(self, rows: Array) -> pa.Table:
@@ -76,7 +74,7 @@ class Corpus:
         grouped, tables, places = rows[order], [], np.empty_like(rows)
         for number, own in enumerate(np.split(grouped, np.searchsorted(grouped, self._starts[1:-1]))):
             if len(own) or not number:
-                columns = conform(self.segments[number].read_rows(self.folder).columns, self.schema)
+                columns = self.segments[number].read_columns(self.folder, self.schema)
                 tables.append(columns.take(arrow_column(own - self._starts[number])))
         places[order] = np.arange(len(rows))
         return pa.concat_tables(tables).take(arrow_column(places))

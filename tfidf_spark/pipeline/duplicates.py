@@ -20,8 +20,8 @@ from tfidf_spark.query.index import Index
 from tfidf_spark.ranking.components import roots_of, unite_all
 from tfidf_spark.store.csv_output import claim_table
 from tfidf_spark.store.files import StoredFile
+from tfidf_spark.store.kept_columns import free_name, plain_field
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import free_name, plain_field
 from tfidf_spark.work_sizes import WorkSizes
 
 _NAMES = ("id", "group_id", "size")
@@ -60,7 +60,10 @@ def duplicates(
         _write(job, corpus, groups, output)
     rows, count = len(groups.rows), int(np.count_nonzero(groups.rows == groups.first_rows))
     largest = int(groups.sizes.max(initial=0))
-    return DuplicatesSummary(output.location, index.version, len(corpus), rows, count, largest, output.notes(rows))
+    notes = output.notes(rows)
+    if repeats := index.info["repeated_ids"]:
+        notes.append(f"{repeats:,} rows repeat an earlier id, so an id may stand for several rows. See --upsert.")
+    return DuplicatesSummary(output.location, index.version, len(corpus), rows, count, largest, notes)
 
 
 def _connect(job: Job, plan: JoinPlan, documents: int) -> Array:
@@ -69,14 +72,14 @@ def _connect(job: Job, plan: JoinPlan, documents: int) -> Array:
 
     def first_round(pair: BandPair) -> tuple[StoredFile, Array]:
         join = joiner(pair)
-        parents = np.arange(join.queries)
+        parents = np.arange(join.query_count)
         join.connect(parents)
         roots = np.repeat(join.first_rows[roots_of(parents)], np.diff(join.member_indptr))
         return workspace.write_arrays({"roots": parents}), np.stack([join.members, roots])[:, join.members != roots]
 
     def second_round(item: tuple[BandPair, list[StoredFile]]) -> Array:
         join, (ours, theirs) = joiner(item[0]), (file.read_arrays(workspace.folder)["roots"] for file in item[1])
-        edges: Array = join.first_rows[join.connect(np.concatenate([ours, theirs + join.queries]))]
+        edges: Array = join.first_rows[join.connect(np.concatenate([ours, theirs + join.query_count]))]
         return edges
 
     parents, known = np.arange(documents), {}

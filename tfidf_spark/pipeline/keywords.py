@@ -21,8 +21,8 @@ from tfidf_spark.store import layout
 from tfidf_spark.store.csv_output import claim_table
 from tfidf_spark.store.files import StoredFile, open_parquet_writer
 from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.kept_columns import plain_field
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import conform, plain_field
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.vectors import read_vectors
 from tfidf_spark.work_sizes import WorkSizes
@@ -118,7 +118,7 @@ def _of_groups(job: Job, index: Index, top: int, by: str, terms: Broadcast[Sorte
 
 
 def _labelled_vectors(segment: Segment, folder: Folder, field: pa.Field) -> Iterator[tuple[Vectors, pa.Array]]:
-    labels, row = single_chunk(conform(segment.read_rows(folder).columns, pa.schema([field]))[0]), 0
+    labels, row = single_chunk(segment.read_columns(folder, pa.schema([field]))[0]), 0
     for vectors in read_vectors(segment, folder):
         task_reached(row / segment.documents)
         yield vectors, labels.slice(row, vectors.documents)

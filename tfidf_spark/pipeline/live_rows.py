@@ -82,7 +82,7 @@ def _deleted_in(segment: Segment, deleted: Mapping[str, Array]) -> Array:
 
 
 def _mask(workspace: Workspace, sizes: WorkSizes, purge: bool, masked: _Masked) -> Segment | set[str]:
-    """Or the parts whose erased rows are live again."""
+    """The segment with its dead rows marked. If erased rows are live again, the names of their parts instead."""
     task_reached()
     segment, folder = masked.segment, workspace.folder
     dead = np.zeros(segment.stored_rows, np.bool_)
@@ -124,7 +124,7 @@ def _losing_rows(job: Job, masked: Sequence[_Masked], rows: int, places: Mapping
 def _marks(
     folder: Folder, places: Mapping[str, int] | None, masked: _Masked, shard: int = 0, shards: int = 1
 ) -> pa.Table:
-    """Of the rows that their table has not deleted, with each one's number."""
+    """The upsert marks of the rows that their table has not deleted, with each row's number in the corpus."""
     task_reached()
     marks = masked.segment.read_marks(folder)
     chosen = shard_of(numpy_column(marks["check"]), shards) == shard

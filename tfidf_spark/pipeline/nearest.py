@@ -16,8 +16,8 @@ from tfidf_spark.pipeline.job import Job
 from tfidf_spark.ranking.join import Found
 from tfidf_spark.ranking.neighbors import Lists, best_of
 from tfidf_spark.store.files import StoredFile
+from tfidf_spark.store.kept_columns import free_name
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import free_name
 
 _Item = tuple[BandPair, list[StoredFile]] | StoredFile  # a pair with its floors, or what a first round found
 
@@ -55,7 +55,7 @@ def write_nearest(
         for found in join.nearest(floors, k, is_self, most_held):
             files.append(workspace.write_arrays(found._asdict()))
             matches += found.matches
-        own = {"scores": floors.scores[: join.queries], "rows": floors.rows[: join.queries]}
+        own = {"scores": floors.scores[: join.query_count], "rows": floors.rows[: join.query_count]}
         return _FirstRound(workspace.write_arrays(own), files, matches)
 
     def scatter(item: _Item) -> Iterator[tuple[int, tuple[Array, Lists]]]:

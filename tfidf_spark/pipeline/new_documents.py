@@ -1,8 +1,7 @@
-"""The health of the documents that a run added or changed. In the figures of the whole index, a bad night drowns."""
+"""The health of the documents that a run added or changed. One bad batch hardly moves the whole index's figures."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from tfidf_spark.pipeline.compare import Changes
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.store.folder import Folder
-from tfidf_spark.store.manifest import HEALTH_FIGURES
+from tfidf_spark.store.manifest import HealthFigures
 from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import NULL_TEXT, Segment
 
@@ -25,15 +24,9 @@ _JUMP = 0.2  # in a share
 _LEAST_DOCUMENTS, _LEAST_IN_ONE_FILE, _NAMED_FILES = 5, 20, 3
 
 
-class Figures(NamedTuple):
-    documents: int
-    empty_documents: int
-    null_texts: int
-    tokens: int
-    unknown_tokens: int
-
-
-def figures_by_part(job: Job, fresh: Sequence[Segment], changes: Sequence[Changes], model: Model) -> dict[str, Figures]:
+def figures_by_part(
+    job: Job, fresh: Sequence[Segment], changes: Sequence[Changes], model: Model
+) -> dict[str, HealthFigures]:
     """Of the added and changed ids among the `fresh` segments' rows."""
     folder, count = job.workspace.folder, sum(each.counts["added"] + each.counts["changed"] for each in changes)
     if not (count and fresh):
@@ -41,20 +34,20 @@ def figures_by_part(job: Job, fresh: Sequence[Segment], changes: Sequence[Change
     listed = sum(sum(each.counts.values()) for each in changes)
     tables = [each.file.read_parquet(folder)["id"] for each in changes] if listed <= _MOST_IDS else []
     ids = pa.concat_arrays([single_chunk(table) for table in tables]) if tables else None
-    sums: dict[str, Array] = defaultdict(lambda: np.zeros(len(HEALTH_FIGURES), np.int64))
+    sums: dict[str, Array] = defaultdict(lambda: np.zeros(len(HealthFigures._fields), np.int64))
     with job.executor.broadcast((model.for_weighing(), ids)) as sent:
         groups = in_groups(fresh, lambda segment: segment.entries + 1, job.sizes.block_entries)
         for results in job.executor.map(lambda group: [_measure(each, folder, *sent.value) for each in group], groups):
             for name, figures in (pair for result in results for pair in result):
                 sums[name] += figures
-    return {name: Figures(*figures.tolist()) for name, figures in sums.items()}
+    return {name: HealthFigures(*figures.tolist()) for name, figures in sums.items()}
 
 
-def total(by_part: Mapping[str, Figures]) -> Figures:
-    return Figures(*(sum(getattr(each, name) for each in by_part.values()) for name in Figures._fields))
+def total(by_part: Mapping[str, HealthFigures]) -> HealthFigures:
+    return HealthFigures(*(sum(getattr(each, name) for each in by_part.values()) for name in HealthFigures._fields))
 
 
-def notes_on_jumps(by_part: Mapping[str, Figures], before: Mapping[str, int]) -> list[str]:
+def notes_on_jumps(by_part: Mapping[str, HealthFigures], before: Mapping[str, int]) -> list[str]:
     """`before` has the counts of the last version."""
     notes, new = list[str](), total(by_part)
     for name, whole, fault in [
@@ -68,8 +61,8 @@ def notes_on_jumps(by_part: Mapping[str, Figures], before: Mapping[str, int]) ->
         }
         part, of = getattr(new, name), getattr(new, whole)
         overall = new.documents >= _LEAST_DOCUMENTS and part > (usual + _JUMP) * of
-        is_said = name == "empty_documents" and notes and new.empty_documents == new.null_texts
-        if (overall or any(each.documents >= _LEAST_IN_ONE_FILE for each in odd.values())) and not is_said:
+        repeats_null_note = name == "empty_documents" and notes and new.empty_documents == new.null_texts
+        if (overall or any(each.documents >= _LEAST_IN_ONE_FILE for each in odd.values())) and not repeats_null_note:
             worst = sorted(odd.items(), key=lambda item: -getattr(item[1], name))[:_NAMED_FILES]
             files = ", ".join(f"{file} ({getattr(each, name):,} of {getattr(each, whole):,})" for file, each in worst)
             more = f", and {len(odd) - len(worst):,} more" if len(odd) > len(worst) else ""

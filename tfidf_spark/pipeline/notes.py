@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from tfidf_spark.pipeline.compare import have_same_id_type
 from tfidf_spark.pipeline.count import Counted
 from tfidf_spark.pipeline.new_documents import notes_on_jumps, total
 from tfidf_spark.pipeline.outcome import Outcome
@@ -9,6 +10,7 @@ from tfidf_spark.pipeline.reuse import ReusePlan
 from tfidf_spark.settings import Settings, notes_on_options
 from tfidf_spark.sources.interface import Source
 from tfidf_spark.store.manifest import Manifest
+from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.version import settings_for_manifest
 from tfidf_spark.text.scripts import tokenizer_advice
 
@@ -48,7 +50,7 @@ def notes_on_update(reuse: ReusePlan, outcome: Outcome, manifest: Manifest) -> l
             else "Columns and weights may differ; --freeze keeps them."
         )
         notes.append(f"The model changed: model_id was {reuse.base.manifest.model_id}. {effect}")
-    if reuse.settings.freeze:
+    if reuse.settings.freeze and not reuse.settings.hash_features:
         share, new = counts["unknown_tokens"] / max(counts["tokens"], 1), total(outcome.new_documents)
         of_new = f", and {new.unknown_tokens / new.tokens:.1%} of those in the new documents" if new.tokens else ""
         notes.append(f"The model is frozen. Outside its vocabulary are {share:.1%} of all tokens{of_new}.")
@@ -57,7 +59,17 @@ def notes_on_update(reuse: ReusePlan, outcome: Outcome, manifest: Manifest) -> l
             "The ids are file:row, and move when a file is edited or renamed. Give --id-column for stable ones."
         )
     if not manifest.drift["changes_complete"]:
-        lost = "could not be made against the last version, which is damaged or has ids of another type"
-        cause = "omits the purged ids" if outcome.has_baseline else lost
-        notes.append(f"The changes table {cause}, so a downstream copy needs a full sync.")
+        notes.append(f"{_why_changes_are_incomplete(reuse, outcome)}, so a downstream copy needs a full sync.")
     return notes
+
+
+def _why_changes_are_incomplete(reuse: ReusePlan, outcome: Outcome) -> str:
+    if outcome.has_baseline:
+        return "The changes table omits the purged ids"
+    if not reuse.earlier or have_same_id_type(reuse.earlier, outcome.segments):
+        return "The changes table could not be made against the last version, which is damaged"
+    before, now = (
+        output_schema(segment.schema for segment in segments).field("id").type
+        for segments in (reuse.earlier, outcome.segments)
+    )
+    return f"The type of the ids changed from {before} to {now} (ids from CSV or a workbook are always text)"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from tfidf_spark.core.model import Model
 from tfidf_spark.pipeline.compare import Changes
 from tfidf_spark.pipeline.count import Counted
-from tfidf_spark.pipeline.new_documents import Figures
 from tfidf_spark.store.files import StoredFile
+from tfidf_spark.store.manifest import HealthFigures
 from tfidf_spark.store.segments import Segment
 
 
@@ -19,4 +19,4 @@ class Outcome:
     model_id: str
     has_baseline: bool  # the ids were compared with the last version's
     compared: list[Changes]
-    new_documents: dict[str, Figures]  # by part; empty for a first build, where all are new
+    new_documents: dict[str, HealthFigures]  # by part; empty for a first build, where all are new

@@ -53,7 +53,7 @@ def resolve_settings(base: Version | None, request: BuildRequest) -> Settings:
         if changed := settings.differences(remembered, *MODEL_GROUPS):
             raise UserError(
                 f"The model is frozen, so {option_label(changed[0])} cannot change. "
-                "Give --no-freeze to fit again; that renumbers the columns."
+                "Give --no-freeze (freeze=False) to fit again; that renumbers the columns."
             )
         require_libraries(libraries_in(base.manifest.analysis_stamp))
     return settings

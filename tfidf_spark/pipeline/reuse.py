@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from tfidf_spark.core.model import Model
 from tfidf_spark.errors import DamagedFileError, UserError
-from tfidf_spark.pipeline.compare import comparable
+from tfidf_spark.pipeline.compare import have_same_id_type
 from tfidf_spark.pipeline.live_rows import RevivedRowsError
 from tfidf_spark.pipeline.request import BuildRequest
 from tfidf_spark.settings import Settings
@@ -113,11 +113,9 @@ class ReusePlan:
 
     def baseline(self, segments: list[Segment]) -> list[Segment]:
         """The last version's segments, if their ids can still be read and compared with these."""
-        readable = self.earlier and not any(
-            segment.rows.name in self.lost or (segment.dead and segment.dead.file.name in self.lost)
-            for segment in self.earlier
-        )
-        return self.earlier if self.earlier and readable and comparable(self.earlier, segments) else []
+        earlier = self.earlier or []
+        files = {file.name for each in earlier for file in (each.rows, *([each.dead.file] if each.dead else []))}
+        return earlier if earlier and files.isdisjoint(self.lost) and have_same_id_type(earlier, segments) else []
 
     def keep_valid_vectors(self, segments: list[Segment], model: Model) -> list[Segment]:
         """Drop the vectors of reused segments unless they are what weighing would write again."""
@@ -141,7 +139,7 @@ class ReusePlan:
         if not self.base or name in self.damaged or name not in (file.name for file in files):
             raise error
         log.warning("The index file %s is damaged. Its documents are read again.", name)
-        # After two, expect more: otherwise each would cost another attempt.
+        # At a second damaged file, check them all: otherwise each one would cost another attempt.
         others = [file.name for file in files if self.damaged and not file.is_intact(self.base.folder)]
         return replace(self, damaged={*self.damaged, name, *others})
 
@@ -168,6 +166,10 @@ class ReusePlan:
             return not self.source.snapshot or self.source.snapshot != self.base.manifest.snapshot
         if not self.reusable:
             return True
+        recorded = self.base.manifest.inputs
+        is_last_by_path = self.settings.upserts and not self.settings.order_column
+        if is_last_by_path and self.source.names[: len(recorded)] != recorded and self.source.other_order():
+            return True  # the inputs are in another order, so which row is the last may be in doubt
         if (self.source.snapshot or {}).get("deletes") != (self.base.manifest.snapshot or {}).get("deletes"):
             return True
         return not len(self.reusable) == len(self.source.parts) == len(self.base.parts)

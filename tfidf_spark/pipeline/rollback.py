@@ -6,7 +6,7 @@ from dataclasses import asdict, replace
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.executors.interface import Executor
 from tfidf_spark.pipeline import statistics
-from tfidf_spark.pipeline.compare import Changes, comparable, compare
+from tfidf_spark.pipeline.compare import Changes, compare, have_same_id_type
 from tfidf_spark.pipeline.job import Job
 from tfidf_spark.store import layout
 from tfidf_spark.store.manifest import Manifest
@@ -72,9 +72,9 @@ def rollback(repository: Repository, number: int | None, executor: Executor) -> 
 
 
 def _changes(job: Job, current: Version, target: Version) -> tuple[list[Changes], bool]:
-    """And whether they are complete."""
+    """The changes from `current` to `target`, and whether a copy can be synced from them."""
     with contextlib.suppress(DamagedFileError):  # which may well be the reason for the rollback
-        if comparable(current.all_segments, target.all_segments):
+        if have_same_id_type(current.all_segments, target.all_segments):
             by_terms = current.manifest.analysis_stamp != target.manifest.analysis_stamp
             return compare(job, current.all_segments, target.all_segments, by_terms=by_terms), True
     return compare(job, [], target.all_segments), False

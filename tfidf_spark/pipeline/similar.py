@@ -19,10 +19,11 @@ from tfidf_spark.pipeline.transform import settings_for_other_documents, vectori
 from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.index import Index
 from tfidf_spark.query.search import model_for_scoring
-from tfidf_spark.sources.columns import OptionalColumn
+from tfidf_spark.sources.columns import BlockingColumn, OptionalColumn
 from tfidf_spark.store.csv_output import claim_table
+from tfidf_spark.store.kept_columns import plain_field
 from tfidf_spark.store.outputs import Output
-from tfidf_spark.store.schemas import output_schema, plain_field
+from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.work_sizes import WorkSizes
 
 
@@ -60,7 +61,7 @@ def similar(
             others = replace(others, normalizes=targets.normalizes)
         plan = plan_join(job, index.model, targets, others, fields, float(min_score))
         written = write_nearest(job, plan, targets, others, top, output)
-    if min_score and written.queries_at_top:
+    if min_score and written.queries_at_top and (top > 1 or to is None):  # else only the best match was wanted
         notes.append(
             f"{written.queries_at_top:,} documents reached --top {top}, and may have more matches than are listed. "
             f"Raise --top{', or use `duplicates` for whole groups' if to is None else ''}."
@@ -90,7 +91,7 @@ def search(
 
 
 def single_query(text: str) -> pa.Table:
-    """As the input of `search`. It is its own id."""
+    """One query as an input table for `search`. Its text is also its id."""
     return pa.Table.from_arrays([text_column([text])] * 2, ["id", "text"])
 
 
@@ -104,9 +105,9 @@ def _read_others(
     output: Output,
     as_queries: bool = False,
 ) -> tuple[Corpus, list[str]]:
-    """They keep what the options say, what blocking needs and, where they have it, what the index keeps."""
+    """Vectorize other documents, keeping the --keep and --within columns and any of the index's that they have."""
     settings = settings_for_other_documents(index, options)
-    asked = dict.fromkeys([*settings.keep, *(name for name in within if name != "id")])
+    asked = dict.fromkeys([*settings.keep, *(BlockingColumn(name) for name in within if name != "id")])
     optional = [OptionalColumn(name) for name in index.settings.keep if name.lower() not in map(str.lower, asked)]
     settings = replace(settings, keep=(*asked, *optional))
     source = open_source(given, settings, job.executor, job.sizes, [output.location, index.location])

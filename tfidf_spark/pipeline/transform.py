@@ -16,7 +16,7 @@ from tfidf_spark.pipeline.notes import notes_on_input
 from tfidf_spark.pipeline.plan import plan
 from tfidf_spark.pipeline.weigh import weigh
 from tfidf_spark.query.index import Index
-from tfidf_spark.settings import Settings
+from tfidf_spark.settings import OPTIONS, Settings, option_label
 from tfidf_spark.sources.interface import Source
 from tfidf_spark.store.outputs import Output
 from tfidf_spark.store.segments import Segment
@@ -51,6 +51,8 @@ def transform(
 
 def settings_for_other_documents(index: Index, options: Mapping[str, Any]) -> Settings:
     """Of the index's input options, only the text and id columns carry over."""
+    if fixed := [name for name in options if name in OPTIONS and OPTIONS[name].group != "input"]:
+        raise UserError(f"{option_label(fixed[0])} belongs to the index. Give only options that say how to read input.")
     require_libraries(index.model.libraries)
     carried = {name: getattr(index.settings, name) for name in ("text_column", "id_column")}
     return replace(index.settings, **Settings().values("input") | carried).override(options)

@@ -14,7 +14,7 @@ from tfidf_spark.pipeline.job import Job
 from tfidf_spark.progress import task_reached
 from tfidf_spark.store import layout
 from tfidf_spark.store.files import Workspace
-from tfidf_spark.store.schemas import conform, output_schema
+from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment, VectorFile
 from tfidf_spark.store.vectors import write_vectors
 
@@ -53,7 +53,7 @@ def weigh_segment(
 ) -> VectorFile:
     """Every attempt writes the same bytes under the same name, so it does not matter which one lands last."""
     folder, dictionary = workspace.folder, segment.read_dictionary(workspace.folder)
-    columns, carried = model.columns(dictionary.terms), conform(segment.read_rows(folder).columns, schema)
+    columns, carried = model.columns(dictionary.terms), segment.read_columns(folder, schema)
     nonzeros = empty = 0
 
     def blocks() -> Iterator[tuple[pa.Table, Vectors]]:

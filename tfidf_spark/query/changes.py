@@ -18,9 +18,10 @@ from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.kernels.value_keys import value_keys
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.kept_columns import free_name
 from tfidf_spark.store.repository import Repository
 from tfidf_spark.store.retention import VERSIONS_OF_CHANGES
-from tfidf_spark.store.schemas import conform, free_name
+from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.store.spark_types import VECTOR, with_spark_schema
 from tfidf_spark.store.vectors import read_vectors, to_arrow
@@ -74,7 +75,7 @@ class ChangeSet:
         return with_spark_schema(pa.schema([id, ("change", pa.string()), ("features", VECTOR), *kept]))
 
     def live_rows(self, segment: Segment) -> pa.Table:
-        columns = conform(segment.read_rows(self.folder).columns, self.columns)
+        columns = segment.read_columns(self.folder, self.columns)
         is_added, is_changed = (
             np.ones(len(columns), np.bool_) if ids is None else flags_of(pc.is_in(columns["id"], ids))
             for ids in (self.added, self.changed)

@@ -11,7 +11,7 @@ from tfidf_spark.errors import UserError
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.term_table import TermTable
 from tfidf_spark.kernels.value_keys import value_keys
-from tfidf_spark.store.schemas import comparable, plain_field
+from tfidf_spark.store.kept_columns import in_type_of, plain_field
 
 Where = Mapping[str, Any]  # for each column a value, or a list of values of which any will do
 
@@ -32,13 +32,13 @@ class Filter:
         for name, values in self.values.items():
             table = TermTable()
             table.add(value_keys(values))
-            allowed &= table.find(value_keys(comparable(columns[name], columns.field(name)))) >= 0
+            allowed &= table.find(value_keys(in_type_of(columns[name], columns.field(name)))) >= 0
         return allowed
 
 
 def _as_array(given: Any, field: pa.Field) -> pa.Array:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str | bytes) else [given]
     try:
-        return comparable(pa.array(values), field)
+        return in_type_of(pa.array(values), field)
     except (pa.ArrowException, OverflowError) as error:
         raise UserError(f"--where {field.name}: the values must be of one plain type. {error}") from None

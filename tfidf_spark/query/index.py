@@ -19,11 +19,9 @@ from tfidf_spark.query.explanation import Explanation, counts_of_id, explain, ex
 from tfidf_spark.query.filters import Where
 from tfidf_spark.query.search import Hit, Search
 from tfidf_spark.settings import Settings
-from tfidf_spark.storage.locations import locate
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
 from tfidf_spark.store.repository import Repository
-from tfidf_spark.store.schemas import conform
 from tfidf_spark.store.vectors import read_all_vectors
 from tfidf_spark.store.version import Version
 from tfidf_spark.text.chunks import chunks_of_documents
@@ -41,7 +39,7 @@ class Index:
     @classmethod
     def open(cls, path: str | os.PathLike[str], version: int | None = None) -> "Index":
         """The current version, or an earlier one that is still kept."""
-        repository = Repository(Folder(locate(path)))
+        repository = Repository.at(path)
         manifest = repository.current()
         if version is not None and version not in manifest.kept_versions:
             raise UserError(
@@ -104,8 +102,8 @@ class Index:
     def columns(self) -> pa.Table:
         """The id and kept columns, in the order of the vectors."""
         with self.reading():
-            tables = (segment.read_rows(self.stored.folder).columns for segment in self.stored.segments)
-            return pa.concat_tables(conform(table, self.stored.schema) for table in tables)
+            stored = self.stored
+            return pa.concat_tables(segment.read_columns(stored.folder, stored.schema) for segment in stored.segments)
 
     @cached_property
     def ids(self) -> list[Any]:

@@ -75,7 +75,7 @@ def _render(index: Index) -> str:
 
 
 def _advice(model: Model) -> str | None:
-    """From terms drawn in proportion to their counts, as the last run may have read no text."""
+    """Advice on the tokenizer, from terms sampled by their counts, as the last run may have read no text."""
     counts = np.cumsum(model.vocabulary.total)
     drawn = np.searchsorted(counts, np.linspace(0, counts[-1], 200))
     return advice_on_texts([term or "" for term in model.terms(drawn)], model.settings)

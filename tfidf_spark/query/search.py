@@ -20,7 +20,7 @@ from tfidf_spark.query.filters import Filter, Where
 from tfidf_spark.query.stored_postings import postings_of
 from tfidf_spark.ranking.postings import Searcher
 from tfidf_spark.ranking.top_k import Ranking
-from tfidf_spark.store.schemas import free_name
+from tfidf_spark.store.kept_columns import free_name
 from tfidf_spark.store.version import Version
 
 Hit = dict[str, Any]
@@ -48,6 +48,7 @@ class Search:
         self._postings = postings_of(version, self._model, scoring)
         self._columns = columns.combine_chunks()  # or each `take` would do so
         kept = columns.column_names[1:]
+        # The keys of a dict are case-sensitive, so a column such as "Score" clashes with nothing.
         self._names = [free_name(name, ("score", "terms"), kept) if name.islower() else name for name in kept]
         # For the few values of one query, each call of Arrow costs more than its work.
         self._term_buffers = [array.data for array in padded_buffers(model.vocabulary.terms)]

@@ -43,7 +43,9 @@ class Band(NamedTuple):
         return len(self.keys)
 
     def scanned(self, by_prefix: bool) -> Vectors:
-        return Vectors(*(self[6:9] if by_prefix else self[:3]))
+        if by_prefix:
+            return Vectors(self.prefix_indptr, self.prefix_columns, self.prefix_weights)
+        return Vectors(self.indptr, self.columns, self.weights)
 
 
 class Rarity(NamedTuple):
@@ -133,18 +135,15 @@ def _cut(
         for i in range(len(columns)):
             column = np.uint64(columns[i])
             by_level[levels[column]] += weights[i] ** 2
-            by_bucket[np.uint32(column * 0x9E3779B1) >> 26] += weights[i] ** 2
+            by_bucket[np.uint32(column * 0x9E3779B1) >> 26] += weights[i] ** 2  # one of 2**6 = SKETCH_BYTES
         for level in range(_LEVELS - 1, -1, -1):  # from now on, the squares of all later terms
             by_level[level], suffix = suffix, suffix + by_level[level]
         for i in range(len(columns) - 1, -1, -1):
             level = levels[np.uint64(columns[i])]
             by_level[level] += weights[i] ** 2
             is_taken = by_level[level] >= least_square
-            prefixes.columns[end], prefixes.weights[end], norms[end] = (
-                columns[i],
-                weights[i],
-                math.sqrt(by_level[level]),
-            )
+            prefixes.columns[end], prefixes.weights[end] = columns[i], weights[i]
+            norms[end] = math.sqrt(by_level[level])
             end += is_taken
             counts[0, level] += 1
             counts[1, level] += is_taken

@@ -11,7 +11,7 @@ from tfidf_spark.kernels.jit import Array
 from tfidf_spark.progress import task_reached
 from tfidf_spark.ranking.bands import Band
 from tfidf_spark.ranking.neighbors import ANY_ROW, Floors, Lists, Neighbors, Pairs
-from tfidf_spark.ranking.pairs import Pass, Scratch, find_pairs
+from tfidf_spark.ranking.pairs import Scratch, TilePass, find_pairs
 from tfidf_spark.ranking.tiles import MOST_ROWS, TileMaker
 
 _ENTRIES_AT_ONCE = 2**18  # of queries, between two reports of progress
@@ -39,7 +39,7 @@ class Found(NamedTuple):
         cuts = np.searchsorted(self.members[listed], edges)
         for number in np.flatnonzero(np.diff(cuts)).tolist():
             own = listed[cuts[number] : cuts[number + 1]]
-            yield number, (self.members[own], gather_rows(Lists(*self[2:]), nodes[own]))
+            yield number, (self.members[own], gather_rows(Lists(self.indptr, self.rows, self.scores), nodes[own]))
 
 
 class Join:
@@ -51,7 +51,7 @@ class Join:
         self._by_prefix = bool(queries.saving[0] + self._targets.saving[0] > 0)
         # Prefixes touch few of a tile's rows, and each further tile costs every query another look-up.
         self._tile_rows = min(16 * tile_rows if self._by_prefix else tile_rows, MOST_ROWS)
-        self.queries = queries.size
+        self.query_count = queries.size
         bands = [queries] if targets is None else [queries, targets]
         self.member_indptr = offsets_of(np.concatenate([np.diff(band.member_indptr) for band in bands]))
         self.members = np.concatenate([band.members for band in bands])
@@ -98,7 +98,7 @@ class Join:
                 seeds = k and not self._by_prefix
                 passes = [(start, stop, False), (first, start, True)] if seeds else [(first, stop, True)]
             for low, high, both in passes:
-                work = Pass(
+                work = TilePass(
                     self._first_target, start, stop - start, threshold, both, lows, highs, self.first_rows, parents
                 )
                 for query, end in np.add(cut_rows(scanned.indptr[low : high + 1], _ENTRIES_AT_ONCE), low).tolist():

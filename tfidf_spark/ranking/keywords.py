@@ -27,11 +27,11 @@ class SortedTerms(NamedTuple):
         return cls(from_arrow(terms).to_arrow(order), np.argsort(order).astype(np.int32))
 
     def at(self, places: Array) -> pa.LargeStringArray:
-        return from_arrow(self.terms).to_arrow(places).view(pa.large_string())
+        return from_arrow(self.terms).to_text(places)
 
 
 def distinctive(groups: Groups, corpus: Groups, k: int, terms: SortedTerms) -> Ranking:
-    """Among the terms of each group, those with the largest mean weight less the mean in the other documents."""
+    """The k best terms of each group, by their mean weight inside the group minus their mean outside it."""
     totals = np.zeros(len(terms.place_of_column))
     totals[corpus.sums.columns] = corpus.sums.weights()
     contrasts = Vectors(groups.sums.indptr, groups.sums.columns, groups.sums.weights())

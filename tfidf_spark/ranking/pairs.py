@@ -17,7 +17,7 @@ from tfidf_spark.ranking.tiles import Tile, add_all, add_prefixes
 from tfidf_spark.ranking.top_k import clear_heap, is_worse, offer
 
 
-class Pass(NamedTuple):
+class TilePass(NamedTuple):
     """The vectors of both bands are nodes: first the queries, and from `first_target` on the targets."""
 
     first_target: int  # 0 if a band is joined with itself
@@ -35,7 +35,7 @@ class Scratch(NamedTuple):
     sums: Array  # all zeros between queries
     candidates: Array
     dense_query: Array  # likewise
-    unreachable: Array  # bars
+    unreachable: Array  # infinite bars, for a pass in which targets look for no neighbors
     leader_scores: Array  # a heap of k, or empty
     leaders: Array
 
@@ -105,7 +105,7 @@ def _set_query(queries: Band, query: int, scale: float, dense_query: Array) -> N
 
 
 @inlined
-def _emit(work: Pass, floors: Floors, node: int, other: int, score: float, found: Pairs, count: int) -> int:
+def _emit(work: TilePass, floors: Floors, node: int, other: int, score: float, found: Pairs, count: int) -> int:
     if is_worse(score, work.first_rows[other], floors.scores[node], floors.rows[node]):
         return count
     found.nodes[count], found.others[count], found.scores[count] = node, other, score
@@ -114,7 +114,7 @@ def _emit(work: Pass, floors: Floors, node: int, other: int, score: float, found
 
 @inlined
 def _score(
-    queries: Band, targets: Band, query: int, candidates: Array, work: Pass, floors: Floors, dense_query: Array,
+    queries: Band, targets: Band, query: int, candidates: Array, work: TilePass, floors: Floors, dense_query: Array,
     found: Pairs, count: int,
 ) -> int:  # fmt: skip
     _set_query(queries, query, 1.0, dense_query)
@@ -139,7 +139,7 @@ def _score(
 
 @kernel
 def find_pairs(
-    queries: Band, targets: Band, tile: Tile, work: Pass, floors: Floors, scratch: Scratch,
+    queries: Band, targets: Band, tile: Tile, work: TilePass, floors: Floors, scratch: Scratch,
     start: int, stop: int, found: Pairs,
 ) -> tuple[int, int]:  # fmt: skip
     """Stops early when `found` may not hold another query's pairs. Returns the next query and the number of pairs."""
@@ -157,10 +157,8 @@ def find_pairs(
             cut = SUFFIX_SHARE * work.prefix_threshold
             touched = add_prefixes(tile, size, queries, query, cut, low, high, scratch.sums, scratch.candidates)
             least_sum = (work.prefix_threshold - cut) / slack - 1e-9
-            sketch, sketches = (
-                queries.sketches[query * SKETCH_BYTES :],
-                targets.sketches[work.tile_start * SKETCH_BYTES :],
-            )
+            sketch = queries.sketches[query * SKETCH_BYTES :]
+            sketches = targets.sketches[work.tile_start * SKETCH_BYTES :]
             chosen = _sift(scratch, touched, least_sum, sketch, sketches, bars, bar)
         else:
             add_all(tile, size, queries, query, slack, low, high, scratch.sums)

@@ -31,10 +31,8 @@ class TileMaker:
     def tile(self, band: Band, start: int, stop: int) -> Tile:
         self._places[self._used], vectors = 0, band.scanned(self._by_prefix)
         columns = vectors.columns[vectors.indptr[start] : vectors.indptr[stop]]
-        used, most = (
-            np.empty(len(columns) + 1, np.int32),
-            MOST_ROWS if self._by_prefix else (stop - start) // _SPARSEST,
-        )
+        used = np.empty(len(columns) + 1, np.int32)
+        most = MOST_ROWS if self._by_prefix else (stop - start) // _SPARSEST
         count, postings, dense = _lay_out(columns, stop - start, max(most, 2), self._places, used)
         self._used = used[:count]
         norms = np.zeros(postings + LANES if self._by_prefix else 0, np.float32)
@@ -133,10 +131,8 @@ def add_prefixes(
         prefetch(tile.rows, soon)
         prefetch(tile.impacts, soon)
         start, stop = _postings_between(tile, columns[entry], low, high, size)
-        least, weight = (
-            np.float32(cut / queries.suffix_norms[entry] * (1 - 1e-6)),
-            np.float32(queries.prefix_weights[entry]),
-        )
+        least = np.float32(cut / queries.suffix_norms[entry] * (1 - 1e-6))
+        weight = np.float32(queries.prefix_weights[entry])
         for block in range(start, stop, LANES):
             hits = lanes_reaching(tile.suffix_norms, None, block, least) & np.uint64(
                 (1 << min(stop - block, LANES)) - 1

@@ -65,6 +65,8 @@ def from_sklearn(fitted: Any) -> Model:
         raise UserError("A vectorizer that reads files or runs code of its own cannot be stored or sent to Spark.")
     if isinstance(parameters["stop_words"], str):
         parameters["stop_words"] = counter.get_stop_words()
+    if hasattr(counter, "current_model"):  # its file of words may have changed since the fit
+        parameters["user_words"] = counter.current_model().settings.user_words
     # The weighting options of the fit hold, whatever was set since.
     weighting = getattr(weigher, "_tfidf", weigher).get_params()
     options = options_of(parameters | weighting | {"hash_features": parameters.get("n_features")})
@@ -72,13 +74,18 @@ def from_sklearn(fitted: Any) -> Model:
     if hasattr(weigher, "current_model"):
         model: Model = weigher.current_model()
         return replace(model, idf=model.idf.copy())
-    hashed = settings.hash_features
-    terms = pa.nulls(hashed, pa.large_binary()) if hashed else terms_by_column(counter.vocabulary_)
-    idf = np.array(weigher.idf_, np.float64) if settings.use_idf else np.ones(len(terms))
+    vocabulary = dictionary_of(counter, settings.hash_features)
+    idf = np.array(weigher.idf_, np.float64) if settings.use_idf else np.ones(len(vocabulary.terms))
     libraries = (
         counter.current_model().libraries if hasattr(counter, "current_model") else installed_libraries(settings)
     )
-    return Model(settings, Dictionary(terms, *np.zeros((2, len(terms)), np.int64)), idf, 0, libraries)
+    return Model(settings, vocabulary, idf, 0, libraries)
+
+
+def dictionary_of(counter: Any, hash_features: int | None) -> Dictionary:
+    """Its terms by column. scikit-learn keeps no frequencies, so they are zero."""
+    terms = pa.nulls(hash_features, pa.large_binary()) if hash_features else terms_by_column(counter.vocabulary_)
+    return Dictionary(terms, *np.zeros((2, len(terms)), np.int64))
 
 
 def _steps(fitted: Any) -> tuple[Any, Any]:

@@ -15,15 +15,32 @@ from tfidf_spark.sources.values import why_not_storable
 
 BATCH_BYTES = 2**21
 BATCH_ROWS = 2**15
-_TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view(), pa.binary(), pa.large_binary(), pa.null())
+_TEXT_TYPES = (
+    pa.string(),
+    pa.large_string(),
+    pa.string_view(),
+    pa.binary(),
+    pa.large_binary(),
+    pa.binary_view(),
+    pa.null(),
+)
 
 _LIKE_AN_ID = re.compile(r"\s*(\w{0,40}[_ -]id|uu?id|guid|docid|docno)\s*|\w{1,40}(?-i:[a-z]I[dD])", re.IGNORECASE)
+
+_OTHER_REMEDIES = {
+    "--keep": ", which an index remembers, or add the column; it may be empty",
+    "--id-column": ", which an index remembers; `--id-column none` restores the default",
+}
 
 Columns = dict[str, pa.Array]  # by the name that the user gave
 
 
 class OptionalColumn(str):
     """The name of a kept column that a source may lack."""
+
+
+class BlockingColumn(str):
+    """The name of a column that is kept because --within names it."""
 
 
 @dataclass(frozen=True)
@@ -52,7 +69,8 @@ class ColumnSelection:
         """The columns that the source itself must have, each with the flag that asked for it."""
         settings = self.settings
         kept = [name for name in settings.keep if not isinstance(name, OptionalColumn)]
-        content = dict.fromkeys(kept, "--keep") | dict.fromkeys(settings.text_column, "--text-column")
+        content = {name: "--within" if isinstance(name, BlockingColumn) else "--keep" for name in kept}
+        content |= dict.fromkeys(settings.text_column, "--text-column")
         flags = content if with_content else {}
         if settings.id_column or settings.upserts:
             flags.setdefault(self.id_column, "--id-column")
@@ -88,7 +106,7 @@ class ColumnSelection:
             if name not in found:
                 raise UserError(
                     f"{self.source} has no column {name!r}. Its columns are: {listed(available)}. "
-                    f"Choose one with {flag}.{hint}"
+                    f"Choose one with {flag}{_OTHER_REMEDIES.get(flag, '')}.{hint}"
                 )
 
     def not_text(self, name: str, kind: object, available: Iterable[str]) -> UserError:

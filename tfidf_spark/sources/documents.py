@@ -1,8 +1,8 @@
 """Any source's columns as checked batches of documents."""
 
 import re
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -12,7 +12,7 @@ from tfidf_spark.kernels.arrays import flags_of, offsets_of
 from tfidf_spark.kernels.spans import Tokens, from_arrow
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 from tfidf_spark.sources.columns import Columns, ColumnSelection, broken_characters, is_list, strings, too_large
-from tfidf_spark.sources.marks import marks_of, tombstones
+from tfidf_spark.sources.marks import Place, marks_of, tombstones
 from tfidf_spark.sources.values import plain_type, to_plain_type, whole_numbers
 from tfidf_spark.text import token_lists, utf8
 
@@ -48,8 +48,7 @@ def concatenate(batches: Sequence[Documents]) -> Documents:
     )
 
 
-def to_documents(columns: Columns, selection: ColumnSelection, place: Callable[[int], str]) -> Documents:
-    """`place` describes a row of this batch, for an error."""
+def to_documents(columns: Columns, selection: ColumnSelection, place: Place) -> Documents:
     settings, rows = selection.settings, len(next(iter(columns.values())))
     if settings.decode_error == "replace":
         _mend(columns, selection)
@@ -79,25 +78,31 @@ def _mend(columns: Columns, selection: ColumnSelection) -> None:
     """Put U+FFFD in the place of broken characters, and count the documents that had any."""
     touched = set()
     for name, column in columns.items():
+        is_text = name in selection.settings.text_column
         kind = plain_type(column.type)
-        is_bytes = kind in (pa.binary(), pa.large_binary()) and name in selection.settings.text_column
-        if not (is_bytes or kind in (pa.string(), pa.large_string())):
+        unit = kind.value_type if is_text and is_list(kind) else kind
+        if unit not in (pa.string(), pa.large_string(), *([pa.binary(), pa.large_binary()] if is_text else [])):
             continue
-        if not utf8.is_valid(encoded := to_plain_type(column).cast(pa.large_binary())):
+        encoded = to_plain_type(column).cast(pa.large_binary() if unit is kind else pa.large_list(pa.large_binary()))
+        if not utf8.is_valid(encoded if unit is kind else encoded.flatten()):
             given = encoded.to_pylist()
-            mended = [
-                value and _SURROGATE.sub("\ufffd".encode(), value).decode(errors="replace").encode() for value in given
-            ]
+            mended = list(map(_mended, given))
             if given != mended and name == selection.id_column and selection.settings.upserts:
                 raise UserError(
                     f"An id of {selection.source} has a broken character, so it could replace another row. Mend it."
                 )
             touched |= {row for row, value in enumerate(given) if value != mended[row]}
-            columns[name] = pa.array(mended, pa.large_binary()).cast(kind)
+            columns[name] = pa.array(mended, encoded.type).cast(kind)
     selection.remarks["Documents in which broken characters were replaced"] += len(touched)
 
 
-def checked_content(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
+def _mended(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_mended, value))
+    return value and _SURROGATE.sub("\ufffd".encode(), value).decode(errors="replace").encode()
+
+
+def checked_content(column: pa.Array, place: Place) -> pa.Array:
     """Texts or lists of tokens. The kernels check nothing, so no document reaches them but through here."""
     if not is_list(column.type):
         return _checked_text(column, place)
@@ -108,7 +113,7 @@ def checked_content(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
     return _within_limit(token_lists.encode(tokens, flags_of(column.is_valid())), place)
 
 
-def _within_limit(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
+def _within_limit(column: pa.Array, place: Place) -> pa.Array:
     if column.get_total_buffer_size() > MAX_DOCUMENT_BYTES:
         row = pc.index(pc.greater(pc.binary_length(column), MAX_DOCUMENT_BYTES), True).as_py()
         if row >= 0:
@@ -116,7 +121,7 @@ def _within_limit(column: pa.Array, place: Callable[[int], str]) -> pa.Array:
     return column
 
 
-def _checked_text(column: pa.Array, place: Callable[[int], str]) -> pa.LargeStringArray:
+def _checked_text(column: pa.Array, place: Place) -> pa.LargeStringArray:
     if column.type != pa.large_string():
         column = to_plain_type(column).cast(pa.large_binary()).view(pa.large_string())
     if not utf8.is_valid(_within_limit(column, place)):
@@ -148,7 +153,7 @@ def _ids(ids: pa.Array, selection: ColumnSelection) -> pa.Array:
         ) from None
 
 
-def _plain(column: pa.Array, name: str, selection: ColumnSelection, place: Callable[[int], str]) -> pa.Array:
+def _plain(column: pa.Array, name: str, selection: ColumnSelection, place: Place) -> pa.Array:
     """The same values in a type that does not depend on how the file was written."""
     if column.type == pa.uuid():  # Spark has no such type, and people know an id by its text
         return strings([value and str(value) for value in column.to_pylist()])

@@ -36,8 +36,13 @@ class FramePart(Part):
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A slice would be pickled with the whole of its buffers.
-        columns = [pa.concat_arrays([to_plain_type(column)]) for column in self.batch.columns]
+        columns = [pa.concat_arrays([_unshared(column)]) for column in self.batch.columns]
         return FramePart, (*self.identity, pa.RecordBatch.from_arrays(columns, self.batch.schema.names))
+
+
+def _unshared(column: pa.Array) -> pa.Array:
+    """Dictionaries and views hold the values of other rows. Other types stay, so that a UUID is still known as one."""
+    return to_plain_type(column) if "dictionary<" in str(column.type) or "_view" in str(column.type) else column
 
 
 class FrameSource(Source[FramePart]):
@@ -59,7 +64,7 @@ class FrameSource(Source[FramePart]):
 
     @staticmethod
     def read(split: Split[FramePart], settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
-        batch, selection = split.part.batch, ColumnSelection(settings, split.part.name)
+        batch, selection = split.part.batch, ColumnSelection(settings, split.part.name, remarks=remarks)
         columns = dict(zip(batch.schema.names, batch.columns, strict=True))
         documents = to_documents(columns, selection, lambda _: f"A row of {selection.source}")
         for start, stop in cut_rows(value_offsets(documents.texts), BATCH_BYTES):

@@ -32,8 +32,8 @@ def marks_of(ids: pa.Array, order: pa.Array | None, deleted: Array, place: Place
     text = ids.cast(pa.large_binary()).view(pa.large_string()) if is_binary else spelled(ids)
     spans = from_arrow(text)
     _refuse(spans.starts == spans.ends, ids, place, "has no id. Under --upsert, every row needs one")
-    shifted = pc.binary_join_element_wise(*text_column(["id "]), text, *text_column([""]))
-    columns = {"key": digests(spans), "check": digests(from_arrow(shifted)), "deleted": deleted.view(np.uint8)}
+    salted = pc.binary_join_element_wise(*text_column(["id "]), text, *text_column([""]))
+    columns = {"key": digests(spans), "check": digests(from_arrow(salted)), "deleted": deleted.view(np.uint8)}
     if order is not None:
         columns |= dict(zip(("order", "order_fraction", "order_kind"), _order(order, place), strict=True))
     return pa.RecordBatch.from_arrays(list(map(arrow_column, columns.values())), list(columns))

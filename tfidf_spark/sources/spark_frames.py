@@ -35,7 +35,7 @@ def is_spark_frame(given: Any) -> bool:
     return hasattr(type(given), "mapInArrow")
 
 
-def text_column(frame: "DataFrame", name: str) -> "Column":
+def select_text(frame: "DataFrame", name: str) -> "Column":
     return _columns(frame, ColumnSelection(Settings(text_column=(name,), id_column=name), "The DataFrame"))[name]
 
 

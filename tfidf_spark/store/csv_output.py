@@ -6,7 +6,6 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Sequence
-from fnmatch import fnmatchcase
 from itertools import product
 
 import pyarrow as pa
@@ -14,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.sources.files.listing import glob_matchers
 from tfidf_spark.storage.locations import is_local, locate, storage_of
 from tfidf_spark.storage.posix import copy_permissions
 from tfidf_spark.store.files import Workspace
@@ -45,11 +45,7 @@ def claim_table(path: str, command: str, inputs: Sequence[str]) -> Output:
     for given in inputs:
         spellings = {given, os.path.realpath(given) if is_local(given) else given}
         for each, place in product(spellings, (location, output.location)):
-            if (
-                place.startswith(f"{each.rstrip('/')}/")
-                or fnmatchcase(place, each)
-                or fnmatchcase(place, each.replace("**/", ""))
-            ):
+            if place.startswith(f"{each.rstrip('/')}/") or any(matches(place) for matches in glob_matchers(each)):
                 raise UserError(
                     f"The next update would read {location} as part of the input {given}. Write it elsewhere."
                 )
@@ -62,7 +58,7 @@ class CsvOutput(Output):
     def notes(self, rows: int) -> list[str]:
         return [f"The file has {rows:,} rows, and Excel shows only {_EXCEL_ROWS - 1:,}."] if rows >= _EXCEL_ROWS else []
 
-    def _close_like_the_output(self, workspace: Workspace) -> None:
+    def _copy_output_permissions(self, workspace: Workspace) -> None:
         os.mkdir(folder := workspace.folder / workspace.name, 0o700)
         copy_permissions(self.location, folder)
         mode = stat.S_IMODE(os.stat(folder).st_mode)

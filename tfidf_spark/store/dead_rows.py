@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from tfidf_spark.kernels.arrays import offsets_of, single_list
+from tfidf_spark.kernels.arrays import offsets_of
 from tfidf_spark.kernels.csr import take_rows
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import from_arrow
@@ -34,7 +34,6 @@ def with_dead_rows(segment: Segment, dead: Array, workspace: Workspace) -> Segme
     df, total = np.bincount(entries), np.bincount(entries, np.concatenate(counts))
     used = np.flatnonzero(df)
     lists = {"rows": np.flatnonzero(dead), "terms": used, "df": df[used], "count": total[used].astype(np.int64)}
-    table = pa.Table.from_arrays([single_list(each) for each in lists.values()], list(lists))
     text_bytes = whole.read_rows(folder).text_bytes[dead]
     figures = {
         "documents": len(text_bytes),
@@ -42,7 +41,7 @@ def with_dead_rows(segment: Segment, dead: Array, workspace: Workspace) -> Segme
         "null_texts": int(np.count_nonzero(text_bytes == NULL_TEXT)),
         "text_bytes": int(np.maximum(text_bytes, 0).sum()),
     }
-    described = DeadRows(workspace.write_arrow(layout.new_dead_rows(), table), **figures)
+    described = DeadRows(workspace.write_arrays(lists, layout.new_dead_rows()), **figures)
     return replace(
         whole, dead=described, vectors=None, **{name: getattr(whole, name) - less for name, less in figures.items()}
     )

@@ -110,10 +110,10 @@ class Workspace:
             writer.write_table(table)
         return file.stored
 
-    def write_arrays(self, arrays: Mapping[str, Array]) -> StoredFile:
-        """To a new scratch file."""
+    def write_arrays(self, arrays: Mapping[str, Array], name: str | None = None) -> StoredFile:
+        """To a new scratch file, unless a name is given."""
         table = pa.Table.from_arrays([single_list(array) for array in arrays.values()], list(arrays))
-        return self.write_arrow(layout.new_scratch_file(), table)
+        return self.write_arrow(name or layout.new_scratch_file(), table)
 
     def write_parquet(self, name: str, table: pa.Table, **options: Any) -> StoredFile:
         with self.writing(name) as file, open_parquet_writer(file.path, table.schema, **options) as writer:

@@ -4,14 +4,21 @@ import json
 import zlib
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from tfidf_spark.errors import DamagedFileError, UserError
 from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 
 FORMAT_VERSION = 2
-HEALTH_FIGURES = ("documents", "empty_documents", "null_texts", "tokens", "unknown_tokens")
+
+
+class HealthFigures(NamedTuple):
+    documents: int
+    empty_documents: int
+    null_texts: int
+    tokens: int
+    unknown_tokens: int
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ class Manifest:
     changes: list[dict[str, Any]]
     format_version: int = 1  # of its segments; a rollback restores that too
     snapshot: dict[str, Any] | None = None  # of the table that was read
-    new_documents: dict[str, int] | None = None  # the HEALTH_FIGURES of those that it added or changed
+    new_documents: dict[str, int] | None = None  # the HealthFigures of those that it added or changed
     notes: Sequence[str] = ()
 
     @property
@@ -70,7 +77,7 @@ class Manifest:
         return self.describe(folder) | {
             "changes": empty and folder / empty["name"].rpartition("/")[0],
             "drift": {name: type(value)() for name, value in self.drift.items()} | {"changes_complete": True},
-            "new_documents": dict.fromkeys(HEALTH_FIGURES, 0),
+            "new_documents": dict.fromkeys(HealthFigures._fields, 0),
         }
 
     def encode(self) -> bytes:
@@ -85,10 +92,10 @@ class Manifest:
             _, format_version = content.pop("format"), content["format_version"]
         except (ValueError, KeyError, AttributeError, TypeError):
             raise DamagedFileError(name) from None
-        if intact and format_version > FORMAT_VERSION:
-            raise UserError(f"The index has format {format_version}, from a later tfidf-spark. Upgrade to open it.")
         if not intact:
             raise DamagedFileError(name)
+        if format_version > FORMAT_VERSION:
+            raise UserError(f"The index has format {format_version}, from a later tfidf-spark. Upgrade to open it.")
         return cls(**content)
 
 

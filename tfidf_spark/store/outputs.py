@@ -48,7 +48,7 @@ class Output:
         try:
             try:
                 if os.path.exists(self.location):
-                    self._close_like_the_output(workspace)
+                    self._copy_output_permissions(workspace)
                 workspace.write_bytes(layout.STARTED, b"")
             except (PermissionError, NotADirectoryError) as error:
                 raise UserError(f"Cannot write to {workspace.folder.location}: {error}") from None
@@ -57,8 +57,8 @@ class Output:
         finally:
             workspace.folder.delete_tree(workspace.name)
 
-    def _close_like_the_output(self, workspace: Workspace) -> None:
-        """Before any data is staged."""
+    def _copy_output_permissions(self, workspace: Workspace) -> None:
+        """Staged data must be open to nobody whom the earlier output shuts out."""
         for name in (workspace.name, f"{workspace.name}/result"):
             os.mkdir(workspace.folder / name, 0o700)
             copy_permissions(self.location, workspace.folder / name)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from tfidf_spark.errors import ConflictError, DamagedFileError, TfidfError, UserError
+from tfidf_spark.storage.locations import locate
 from tfidf_spark.store import layout
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
@@ -19,6 +20,10 @@ _HISTORY = 30
 @dataclass(frozen=True)
 class Repository:
     folder: Folder
+
+    @classmethod
+    def at(cls, path: Any) -> "Repository":
+        return cls(Folder(locate(path)))
 
     def version_numbers(self) -> list[int]:
         names = (f"{layout.MANIFESTS}/{name}" for name in self.folder.children(layout.MANIFESTS))

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from tfidf_spark.kernels.arrays import cut_rows, flags_of
 from tfidf_spark.kernels.csr import slice_rows
-from tfidf_spark.kernels.hashing import digests
+from tfidf_spark.kernels.hashing import MULTIPLIER, digests
 from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import from_arrow, from_strings
 from tfidf_spark.sources.documents import Documents
@@ -22,8 +22,6 @@ from tfidf_spark.store.schemas import concatenate
 from tfidf_spark.store.segments import ERASED, NULL_TEXT, Rows, Segment, SourceRange, encode_dictionary
 from tfidf_spark.text.counting import Counts, TermCounter
 from tfidf_spark.work_sizes import WorkSizes
-
-_ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
 class SegmentWriter:
@@ -117,7 +115,7 @@ def _with_kept(hashes: Array, columns: pa.Table) -> Array:
             text = from_arrow(values if values.type in (pa.binary(), pa.large_binary()) else spelled(values))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
             text = from_strings(map(repr, values.to_pylist()))
-        hashes = hashes * _ODD + digests(text) + flags_of(values.is_null())
+        hashes = hashes * MULTIPLIER + digests(text) + flags_of(values.is_null())
     return hashes
 
 

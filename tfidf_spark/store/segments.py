@@ -18,6 +18,7 @@ from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.store.count_blocks import decode_block
 from tfidf_spark.store.files import StoredFile
 from tfidf_spark.store.folder import Folder
+from tfidf_spark.store.schemas import conform
 from tfidf_spark.text.counting import Counts, Dictionary
 
 NULL_TEXT, ERASED = -1, -2
@@ -111,7 +112,7 @@ class Segment:
     def read_live_flags(self, folder: Folder) -> Array:
         live = np.ones(self.stored_rows, np.bool_)
         if self.dead:
-            live[self._read_dead(folder)["rows"]] = False
+            live[self.dead.file.read_arrays(folder)["rows"]] = False
         return live
 
     def read_dictionary(self, folder: Folder) -> Dictionary:
@@ -119,7 +120,7 @@ class Segment:
         table = self.dictionary.read_arrow(folder)
         df, total = (np.from_dlpack(single_chunk(table[name])).astype(np.int64) for name in ("df", "count"))
         if self.dead:
-            dead = self._read_dead(folder)
+            dead = self.dead.file.read_arrays(folder)
             df[dead["terms"]] -= dead["df"]
             total[dead["terms"]] -= dead["count"]
         return Dictionary(single_chunk(table["term"]), df, total)
@@ -144,14 +145,13 @@ class Segment:
         live = np.flatnonzero(self.read_live_flags(folder))
         return Rows(columns.take(arrow_column(live)), digests[live], text_bytes[live])
 
+    def read_columns(self, folder: Folder, schema: pa.Schema) -> pa.Table:
+        """The id or kept columns that the schema names, in its types."""
+        return conform(self.read_rows(folder).columns, schema)
+
     def read_marks(self, folder: Folder) -> pa.Table:
         """Of all stored rows."""
         return pa.Table.from_struct_array(self.rows.read_arrow(folder)["marks"])
-
-    def _read_dead(self, folder: Folder) -> dict[str, Array]:
-        assert self.dead
-        table = self.dead.file.read_arrow(folder)
-        return {name: np.from_dlpack(single_chunk(table[name]).flatten()) for name in table.column_names}
 
     def to_json(self) -> str:
         schema = base64.b64encode(self.schema.serialize()).decode()

@@ -57,7 +57,7 @@ def verify_version(version: Version) -> list[str]:
 
 
 def scrub(files: list[StoredFile], base: Version) -> set[str]:
-    """The damaged ones in a run's share of the files that it carries over, so no damage outlasts every version."""
+    """Check a rotating share of the files that a run carries over, and return the names of the damaged ones."""
     turns = min(len(files), math.ceil(sum(file.size for file in files) / _SCRUBBED_BYTES)) or 1
     return {file.name for file in files[base.manifest.version % turns :: turns] if not file.is_intact(base.folder)}
 

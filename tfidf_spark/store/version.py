@@ -19,7 +19,7 @@ from tfidf_spark.store import layout, vocabulary_table
 from tfidf_spark.store.files import StoredFile, Workspace
 from tfidf_spark.store.folder import Folder
 from tfidf_spark.store.manifest import Manifest
-from tfidf_spark.store.schemas import conform, output_schema
+from tfidf_spark.store.schemas import output_schema
 from tfidf_spark.store.segments import Segment
 from tfidf_spark.text.libraries import libraries_in
 
@@ -71,7 +71,7 @@ class Version:
 
     def ids_of(self, segment: Segment) -> pa.ChunkedArray:
         """In the index's type. The segment may hold them in several."""
-        return conform(segment.read_rows(self.folder).columns, pa.schema([self.schema.field("id")]))["id"]
+        return segment.read_columns(self.folder, pa.schema([self.schema.field("id")]))["id"]
 
     def side_file(self, name: str) -> StoredFile:
         return StoredFile(**self.manifest.files[name])

@@ -40,7 +40,7 @@ def analysis_costs(texts: pa.Array, ngram_range: tuple[int, int]) -> Array:
 def chunks_of_strings(texts: Iterable[Any], ngram_range: tuple[int, int] = (1, 1)) -> Iterator[Spans]:
     for chunk in _chunks_of_strings(iterable_of_texts(texts)):
         is_small = growth(ngram_range) <= USUAL_GROWTH
-        yield from [chunk] if is_small else chunks(chunk.to_arrow().view(pa.large_string()), ngram_range)
+        yield from [chunk] if is_small else chunks(chunk.to_text(), ngram_range)
 
 
 def chunks_of_documents(documents: Iterable[Any], ngram_range: tuple[int, int]) -> Iterator[Spans]:

@@ -27,6 +27,8 @@ _OTHER_UNSPACED = re.compile(
 )
 _MOST_BYTES = 7  # of a folded character in the table; the eighth byte of an entry is its status
 _UNKNOWN, _HARD, _LENGTH = 0, 1, 2  # the status of a foldable character is _LENGTH + its folded length
+_RANKED = 0x80  # added to the status of a mark that NFKC may move
+_DECOMPOSABLE = 0x30000  # no later code point is
 _GROWTH = 4  # the shortest character in the table has two bytes
 _ONES = np.uint64(0x0101010101010101)
 _HIGH_BITS = np.uint64(0x8080808080808080)
@@ -73,13 +75,29 @@ class Folding:
         return PAIRED if self.pairs and _OTHER_UNSPACED.match(character) else WORD
 
     def needs_context(self, character: str) -> bool:
+        """Apart from the order of marks, which the kernel checks."""
         if not self.nfkc:
             return self.lowercase and character == "Σ"
-        # Marks, Hangul vowels and finals, and Kirat Rai vowels compose with the character before them.
         first = unicodedata.normalize("NFKD", character)[0]
-        return (
-            unicodedata.category(first)[0] == "M" or 0x1160 <= ord(first) <= 0x11FF or 0x16D63 <= ord(first) <= 0x16D6A
-        )
+        return ord(first) in _later_parts() or (first != character and unicodedata.combining(first) > 0)
+
+    def last_rank(self, character: str) -> int:
+        """NFKC sorts neighboring marks by rank. This is the rank of the mark, if any, that a character ends in."""
+        forms = (_NFKC(character), _NFKC_LOWERCASE(character))
+        return max(unicodedata.combining(form[-1]) for form in forms)
+
+
+_NFKC, _NFKC_LOWERCASE = Folding(nfkc=True), Folding(lowercase=True, nfkc=True)
+
+
+@cache
+def _later_parts() -> frozenset[int]:
+    """The code points that may compose with one before them: accents, Hangul's vowels and finals, and a few more."""
+    apart = np.zeros((_DECOMPOSABLE, 2), "<u4")
+    apart[:, 0] = np.arange(_DECOMPOSABLE)
+    text = unicodedata.normalize("NFD", apart.tobytes().decode("utf-32-le", "surrogatepass"))
+    parts = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    return frozenset(parts[1:][(parts[:-1] > 0) & (parts[1:] > 0)].tolist())
 
 
 class Folded(NamedTuple):
@@ -90,7 +108,7 @@ class Folded(NamedTuple):
 
 
 class _Table:
-    """For each code point: its folded bytes with their status, and the classes of those bytes."""
+    """For each code point: its folded bytes with their status, and the classes of those bytes with its last rank."""
 
     def __init__(self, folding: Folding) -> None:
         self.folding = folding
@@ -111,8 +129,10 @@ class _Table:
         if len(folded) > _MOST_BYTES or self.folding.needs_context(chr(code)):
             self.entries[code, 0] = _HARD << 56
         else:  # classes first: another thread's kernel trusts them once it sees the status
-            self.entries[code, 1] = int.from_bytes(classes, "little")
-            self.entries[code, 0] = int.from_bytes(folded, "little") | (_LENGTH + len(folded)) << 56
+            rank = self.folding.last_rank(chr(code)) if self.folding.nfkc else 0
+            status = _LENGTH + len(folded) + _RANKED * bool(rank and unicodedata.combining(chr(code)))
+            self.entries[code, 1] = int.from_bytes(classes, "little") | rank << 56
+            self.entries[code, 0] = int.from_bytes(folded, "little") | status << 56
 
 
 _table = cache(_Table)
@@ -169,6 +189,16 @@ def _lower_ascii(word: np.uint64) -> np.uint64:
     return word | (capitals >> np.uint64(2))
 
 
+@inlined
+def _is_out_of_order(data: Array, position: int, mark: np.int64, entries: Array) -> bool:
+    """Whether the character before this mark ends in one of a higher rank."""
+    position -= 1
+    while data[position] & 0xC0 == 0x80:
+        position -= 1
+    before = decode(np.int64(load8(data, position)))[0] if data[position] >= 0x80 else np.int64(0)
+    return bool(entries[before, 1] >> np.uint64(56) > entries[mark, 1] >> np.uint64(56))
+
+
 @kernel
 def _fold(
     data: Array, starts: Array, ends: Array, first_row: int, lowercase: bool, entries: Array,
@@ -195,12 +225,14 @@ def _fold(
                 code, width = decode(np.int64(word))
                 entry = entries[np.uint64(code), 0]
                 status = np.int64(entry >> np.uint64(56))
-                if status == _UNKNOWN:
-                    return row, int(code)
-                if status == _HARD:
-                    hard[row] = True
-                    read = end
-                    break
+                if np.int8(status) < _LENGTH:  # one branch for all that is unusual
+                    if status == _UNKNOWN:
+                        return row, int(code)
+                    if status == _HARD or (read > starts[row] and _is_out_of_order(data, read, code, entries)):
+                        hard[row] = True
+                        read = end
+                        break
+                    status -= _RANKED
                 store8(out, written, entry)
                 store8(classes, written, entries[np.uint64(code), 1])
                 read += width

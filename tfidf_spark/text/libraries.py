@@ -20,6 +20,8 @@ SEGMENTER_PACKAGES = {
 def installed_libraries(settings: Settings) -> Libraries:
     packages = [*SEGMENTER_PACKAGES.get(settings.tokenizer or "", ()), *(["PyStemmer"] if settings.stemmer else [])]
     versions = {package: version for package in packages if (version := _version(package))}
+    if settings.stemmer and "PyStemmer" not in versions:
+        raise UserError("--stemmer needs PyStemmer. Run `pip install PyStemmer` on the driver and on every executor.")
     if len(versions) < len(packages):
         raise missing_extra(f"--tokenizer {settings.tokenizer}", str(settings.tokenizer))
     return versions
@@ -30,7 +32,7 @@ def mismatches(recorded: Libraries) -> list[str]:
 
 
 def require_libraries(recorded: Libraries) -> None:
-    """One that is not installed at all is named when it is needed, which on a driver may be never."""
+    """Refuse other versions. A missing library passes here, as a driver may never analyze text."""
     if differing := mismatches(recorded):
         made, found = (", ".join(f"{name} {get(name)}" for name in differing) for get in (recorded.get, _version))
         pins = " ".join(f"{name}=={recorded[name]}" for name in differing)

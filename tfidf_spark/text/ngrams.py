@@ -11,8 +11,9 @@ from tfidf_spark.text.folding import SPACE, Folded
 from tfidf_spark.text.utf8 import width
 from tfidf_spark.text.words import split_on_space
 
-USUAL_GROWTH = 64  # n-grams may always hold so many times a document's text, and
-_LEAST_LIMIT = 2**26  # always so many bytes
+# A document's n-grams may take USUAL_GROWTH times its bytes, or _LEAST_LIMIT bytes if that is more.
+USUAL_GROWTH = 64
+_LEAST_LIMIT = 2**26
 
 
 def growth(ngram_range: tuple[int, int]) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfidf_spark.kernels.spans import text_column
+from tfidf_spark.kernels.spans import decode, text_column
 from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN, Settings
 
 _SAMPLE_DOCUMENTS, _SAMPLE_CHARACTERS = 40, 100
@@ -32,7 +32,8 @@ def sample_scripts(texts: pa.Array) -> Counter[str]:
     """How many letters of a small sample fall to each kind of script."""
     step = max(1, len(texts) // _SAMPLE_DOCUMENTS)
     sample = pa.concat_arrays([texts.slice(row, 1) for row in range(0, len(texts), step)])
-    letters = Counter("".join(filter(None, pc.utf8_slice_codeunits(sample, 0, _SAMPLE_CHARACTERS).to_pylist())))
+    starts = pc.utf8_slice_codeunits(sample, 0, _SAMPLE_CHARACTERS).fill_null("")
+    letters = Counter("".join(decode(starts.cast(pa.large_binary()))))
     scripts: Counter[str] = Counter()
     for letter, count in letters.items():
         if unicodedata.category(letter)[0] in "LM":

@@ -6,6 +6,8 @@ import pyarrow as pa
 from tfidf_spark.kernels.jit import Array, inlined, kernel
 from tfidf_spark.kernels.spans import value_offsets
 
+_STRETCH = 1024  # bytes that are passed over together if all are ASCII
+
 
 @inlined
 def width(lead: int) -> int:
@@ -29,7 +31,7 @@ def is_valid(texts: pa.Array) -> bool:
     offsets = value_offsets(texts)
     data = np.frombuffer(texts.buffers()[2] or b"", np.uint8)[offsets[0] : offsets[-1]]
     data.flags.writeable = False  # as some buffers are, so that the kernel is compiled once
-    return int(data.max(initial=0)) < 0x80 or not _has_errors(data, offsets - offsets[0])
+    return not _has_errors(data, offsets - offsets[0])
 
 
 @inlined
@@ -49,8 +51,12 @@ def _byte_at(data: Array, position: int) -> np.uint8:
 @kernel
 def _has_errors(data: Array, offsets: Array) -> bool:
     errors = np.uint8(0)
-    for i in range(len(data) - 3):  # free of branches, so that it vectorizes
-        errors = np.uint8(errors | _is_error(data[i], data[i + 1], data[i + 2], data[i + 3]))
+    for start in range(0, len(data), _STRETCH):
+        stretch, bits = data[start : start + _STRETCH + 3], np.uint8(0)
+        for i in range(len(stretch)):  # these loops are free of branches, so that they vectorize
+            bits = np.uint8(bits | stretch[i])
+        for i in range(len(stretch) - 3 if bits >= 0x80 else 0):
+            errors = np.uint8(errors | _is_error(stretch[i], stretch[i + 1], stretch[i + 2], stretch[i + 3]))
     for i in (0, 1, 2, len(data)):
         errors |= np.uint8(
             _is_error(_byte_at(data, i - 3), _byte_at(data, i - 2), _byte_at(data, i - 1), _byte_at(data, i))

@@ -72,3 +72,12 @@ def test_a_broken_link_is_not_taken_for_a_removed_file(tmp_path):
     (tmp_path / "b.csv").symlink_to("unmounted")
     with pytest.raises(UserError, match=r"b\.csv"):
         listed(tmp_path, ["a.csv"])
+
+
+def test_a_glob_reads_all_its_text_files_alike(tmp_path):
+    (tmp_path / "_drafts").mkdir()
+    for name in ("a.txt", "_drafts/c.txt"):
+        (tmp_path / name).write_text("one\ntwo\n")
+    listing = list_inputs([f"{tmp_path}/**/*.txt"], None)
+    assert [(file.name, file.format) for file in listing.files] == [("a.txt", "lines")]
+    assert listing.left_out == [f"{tmp_path}/_drafts/c.txt"]

@@ -193,3 +193,33 @@ def test_merged_cells_and_a_sheet_that_is_left_out(tmp_path):
 def test_a_broken_id_cannot_replace_another(tmp_path):
     with pytest.raises(UserError, match="could replace another row"):
         read(tmp_path / "a.csv", b"id,text\n1\xff,one\n1\xfe,two\n", decode_error="replace", upsert=True)
+
+
+@pytest.mark.parametrize("place", [0, 1, 2])
+def test_a_formula_without_a_result_stops_the_run_if_its_column_is_used(tmp_path, place):
+    rows = [["one", "=1+1"], ["two", "plain"]]
+    assert read(workbook(tmp_path / "a.xlsx", data=[["text", "sum"], *rows])) == [(None, "one"), (None, "two")]
+    rows.insert(place, ["=_= 별로다"])
+    with pytest.raises(UserError, match=f"'text' has a formula in row {place + 2} that was saved without its result"):
+        read(workbook(tmp_path / "a.xlsx", notes=[["=1"]], data=[["text", "sum"], *rows]), sheet="data")
+
+
+def test_error_values_are_empty_and_counted(tmp_path):
+    rows = [[None, "id", "text", "unused"], [None, 1, "#N/A", "#REF!"], [None, 2, "word"], [None, 3, "#DIV/0!"]]
+    path = workbook(tmp_path / "a.xlsx", data=rows)
+    assert read(path) == [("1", ""), ("2", "word"), ("3", "")]
+    notes = build_index(path, tmp_path / "index", cores=1).info["notes"]
+    assert notes == ["Cells with an error value, such as #N/A, read as empty: 2."]
+
+
+def test_a_column_with_a_dot_does_not_lend_its_type(tmp_path):
+    table = pa.table({"text": ["one"], "rev.at": [datetime.datetime(2026, 1, 2)], "rev": [5]})
+    pq.write_table(table, tmp_path / "a.parquet", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert read(tmp_path / "a.parquet", keep="rev") == [(None, "one", 5)]
+
+
+def test_broken_tokens_are_replaced(tmp_path):
+    pq.write_table(pa.table({"text": [[b"caf\xe9", None, b"ok"], None]}), tmp_path / "a.parquet")
+    index = build_index(tmp_path / "a.parquet", tmp_path / "index", decode_error="replace", cores=1)
+    assert index.vocabulary == ["caf\ufffd", "ok"]
+    assert index.info["notes"] == ["Documents in which broken characters were replaced: 1."]

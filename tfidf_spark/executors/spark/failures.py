@@ -6,13 +6,13 @@ but its log is out of sight, so there the task does fail.
 """
 
 import contextlib
-import gc
 import json
 import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, cast
 
 from tfidf_spark.errors import DamagedFileError, TfidfError, UserError
+from tfidf_spark.executors.environment import freeze_libraries
 from tfidf_spark.executors.spark.stages import Pairs, Stage
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ _CLASSES = {kind.__name__: kind for kind in (TfidfError, UserError, DamagedFileE
 
 
 class Failures:
-    """Of one job."""
+    """Collects the errors of one Spark job's tasks, and raises the first on the driver."""
 
     def __init__(self, context: "SparkContext | None") -> None:
         self._alarm: Any = context.accumulator(None, _KeepFirst()) if context else None  # type: ignore[arg-type]
@@ -72,12 +72,6 @@ class _KeepFirst:
 
     def addInPlace(self, earlier: Any, later: Any) -> Any:
         return earlier or later
-
-
-def freeze_libraries() -> None:
-    """Spark collects garbage after every task, and a pass over the libraries' objects takes a tenth of a second."""
-    if not gc.get_freeze_count():
-        gc.freeze()
 
 
 def _marked(error: TfidfError) -> RuntimeError:

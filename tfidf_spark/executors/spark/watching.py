@@ -10,8 +10,8 @@ from tfidf_spark.progress import Progress
 
 
 @contextlib.contextmanager
-def watching(context: Any, progress: Progress, also: Callable[[], object]) -> Iterator[None]:
-    """Four times a second, calls `also` and reports the finished tasks to the progress bar."""
+def watching(context: Any, progress: Progress, on_tick: Callable[[], object]) -> Iterator[None]:
+    """Four times a second, calls `on_tick` and reports the finished tasks to the progress bar."""
     is_drawn = progress.is_drawn and threading.current_thread() is threading.main_thread()
     group, done = uuid.uuid4().hex, threading.Event()
     if is_drawn:
@@ -19,7 +19,7 @@ def watching(context: Any, progress: Progress, also: Callable[[], object]) -> It
 
     def watch() -> None:
         while not done.wait(0.25):
-            also()
+            on_tick()
             if is_drawn:
                 _report(context.statusTracker(), group, progress)
 

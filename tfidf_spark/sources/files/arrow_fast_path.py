@@ -15,37 +15,24 @@ import pyarrow.csv
 import pyarrow.json
 
 from tfidf_spark.kernels.arrays import flags_of, single_chunk
-from tfidf_spark.kernels.jit import Array
 from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.sources.columns import Columns, ColumnSelection
+from tfidf_spark.sources.files.delimited_quotes import scan
 from tfidf_spark.sources.values import EXACT_IN_DOUBLE, JSON_FRACTION, tagged
-
-QUOTE, LINE_FEED, _CARRIAGE_RETURN = b'"\n\r'
-
-
-def quotes_enclose_fields(data: Array, opening: Array, closing: Array, delimiter: str) -> bool:
-    """Whether each quote stands at a field's edge or is doubled. Then counting them tells what lies inside a field."""
-    neighbors = np.concatenate([data[opening - 1], data[closing + 1]])
-    return delimiter.isascii() and bool(np.isin(neighbors, list(f'{delimiter}"\r\n'.encode())).all())
 
 
 def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tuple[pa.Table, int, str] | None:
     """The complete records at the start of the text, how many lines they take, and the rest of the text."""
-    if (encoded := _encoded(f"\n{text}")) is None:
+    if text[0] == "\ufeff" or (encoded := _encoded(text)) is None:
         return None
-    data = np.frombuffer(encoded, np.uint8)
-    marks = np.flatnonzero(data == QUOTE) if quotes else np.zeros(0, int)
-    line_ends = np.flatnonzero(data == LINE_FEED)
-    lines = int(np.flatnonzero(np.searchsorted(marks, line_ends) % 2 == 0)[-1])
-    end = int(line_ends[lines]) + 1
-    marks = marks[marks < end]
-    if not (lines and text[0] != "\ufeff" and quotes_enclose_fields(data, marks[::2], marks[1::2], delimiter)):
+    scanned = scan(b"\n%b\n" % encoded, delimiter, quotes)
+    if not (end := scanned.last_end):
         return None
     names = [str(position) for position in range(len(header))]
     try:
         table = pyarrow.csv.read_csv(
-            pa.py_buffer(encoded)[1:end],
-            pyarrow.csv.ReadOptions(use_threads=False, block_size=end, column_names=names),
+            pa.py_buffer(encoded)[:end],
+            pyarrow.csv.ReadOptions(use_threads=False, block_size=end + 1, column_names=names),
             pyarrow.csv.ParseOptions(
                 delimiter=delimiter,
                 quote_char='"' if quotes else False,
@@ -60,14 +47,15 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
     odd = pc.or_(pc.utf8_is_space(first), pc.is_in(first, pa.array(["", header[0]], pa.large_string())))
     if pc.any(odd).as_py():
         return None
-    returns = np.flatnonzero(data[:end] == _CARRIAGE_RETURN)
-    return table, lines + int(np.count_nonzero(data[returns + 1] != LINE_FEED)), encoded[end:].decode()
+    return table, scanned.lines, encoded[end:].decode()
 
 
 def parse_json_lines(text: str, schema: pa.Schema, selection: ColumnSelection) -> Columns | None:
     """The schema's fields, if every line has them all, with these types. A field of the null type must be absent."""
-    table = _read_json(text, _for_arrow(schema))
-    if table is None or len(table) != text.count("\n") + (text[-1] != "\n"):
+    if (encoded := _encoded(text)) is None:
+        return None
+    table = _read_json(encoded, _for_arrow(schema))
+    if table is None or len(table) != 1 + np.count_nonzero(np.frombuffer(encoded, np.uint8)[:-1] == ord("\n")):
         return None
     return _complete(table.columns, schema, text, selection)
 
@@ -77,16 +65,15 @@ def parse_json_elements(text: str, schema: pa.Schema, selection: ColumnSelection
     # A last record that no file can hold shows that the text did not close our array.
     end = pa.field(uuid.uuid4().hex, pa.bool_())
     wrapper = pa.schema({"all": pa.list_(pa.struct([*_for_arrow(schema), end]))})
-    table = _read_json(f'{{"all":[{text}{{"{end.name}":true}}]}}', wrapper)
+    encoded = _encoded(f'{{"all":[{text}{{"{end.name}":true}}]}}')
+    table = _read_json(encoded, wrapper) if encoded else None
     records = table[0][0].values if table is not None and len(table) == 1 else None
     if not records or not records.flatten()[-1][-1].is_valid:
         return None
     return _complete(records[:-1].flatten()[:-1], schema, text, selection)
 
 
-def _read_json(text: str, schema: pa.Schema) -> pa.Table | None:
-    if (encoded := _encoded(text)) is None:
-        return None
+def _read_json(encoded: bytes, schema: pa.Schema) -> pa.Table | None:
     try:
         return pyarrow.json.read_json(
             pa.BufferReader(encoded),

@@ -1,6 +1,7 @@
 """CSV and TSV. Python's `csv` defines what a file holds; Arrow parses it for as long as it is plainly regular."""
 
 import io
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -14,6 +15,7 @@ from tfidf_spark.sources.files.arrow_fast_path import parse_csv
 from tfidf_spark.sources.files.delimited_layout import Layout, csv, find_layout, first_lines, layout_of
 from tfidf_spark.sources.files.splits import FileSplit, blocks_of, lines_before, lines_of, open_text
 
+_OPENING_QUOTE = re.compile(r'"(?<![^\t\n]")')
 _ESCAPE_HINT = "If a backslash escapes its quotes, as Spark writes them, give --escape '\\'."
 
 
@@ -118,22 +120,26 @@ def _tabs_are_quoted(split: FileSplit, layout: Layout, selection: ColumnSelectio
                 faults.append(str(error))
                 return None
 
-    with open_text(split, selection.settings) as text:
-        openings, last = 0, ""
-        for block in blocks_of(text, split.part):
-            openings, last = openings + block.startswith('"') + block.count('\t"') + block.count('\n"'), block[-1]
-    if not openings:
+    def openings() -> Iterator[tuple[int, str]]:
+        """For each block, how many fields start with a quote, and its last character."""
+        with open_text(split, selection.settings) as text:
+            for block in blocks_of(text, split.part):
+                yield len(_OPENING_QUOTE.findall(block)), block[-1]
+
+    if not any(count for count, _ in openings()):
         return False
-    quoted, plain = records(True), records(False)
-    if quoted is not None and plain is not None and quoted != plain:
+    if (plain := records(False)) is None:
+        return True
+    if (quoted := records(True)) is None:
+        counts, last = zip(*openings(), strict=True)
+        if _ESCAPE_HINT in faults[0]:
+            raise UserError(faults[0])
+        if "unexpected end of data" in faults[0] and (sum(counts) > 1 or last[-1] != "\n"):  # all fit but the last
+            raise UserError(f"{faults[0]} It may have been cut off.")
+        selection.remarks["Tab-separated files read with quotes as plain text, as some do not pair up"] += 1
+    elif quoted != plain:
         raise UserError(
             f"{selection.source} has {quoted:,} records if quotes enclose fields, and {plain:,} if they are text. "
             "Give --quotes or --no-quotes."
         )
-    if quoted is None and plain is not None:
-        if _ESCAPE_HINT in faults[0]:
-            raise UserError(faults[0])
-        if "unexpected end of data" in faults[0] and (openings > 1 or last != "\n"):  # all quotes fit but the last
-            raise UserError(f"{faults[0]} It may have been cut off.")
-        selection.remarks["Tab-separated files read with quotes as plain text, as some do not pair up"] += 1
-    return quoted is not None or plain is None
+    return quoted is not None

@@ -24,6 +24,7 @@ class Fraction(float):
 _DECODER = json.JSONDecoder(parse_float=Fraction)
 _ENCODER = json.JSONEncoder(ensure_ascii=False)
 _NOT_SPACE = re.compile(r"[^ \t\n\ufeff]|\Z")
+_ELEMENTS = re.compile(r'.*\},(?=\s*\{\s*")', re.DOTALL)
 _MOST_LEVELS = 900  # are always read; `json` gives up somewhere beyond, where the stack ends
 _LONGEST_LITERAL = 16
 _FIRST_BLOCK = 2**14
@@ -79,8 +80,8 @@ class JsonValues:
             while not self._at_end():
                 if len(self._window) - self._position < size:
                     self._extend(size)
-                end = self._window.rfind("},", self._position, self._position + size) if self._in_array else -1
-                yield self._window[self._position : end + 2] if end >= 0 else ""
+                found = self._in_array and _ELEMENTS.match(self._window, self._position, self._position + size)
+                yield found[0] if found else ""
                 size = min(8 * size, _LARGEST_BLOCK)
             if self._take("]") and self._peek():
                 raise invalid(self.place(), "more follows the array")

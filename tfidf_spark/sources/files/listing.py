@@ -4,7 +4,7 @@ import fnmatch
 import os
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
 from typing import NamedTuple
@@ -72,6 +72,7 @@ class _Expansion(NamedTuple):
     named: list[FileInfo]
     contained: list[FileInfo]  # in the folders that the input names
     seen: list[FileInfo]  # these, and any others that the listing showed
+    matched: Collection[FileInfo] = ()  # of the contained, those that a glob names but that look private
 
 
 def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[str] = ()) -> Listing:
@@ -84,7 +85,9 @@ def list_inputs(inputs: Sequence[str], format: str | None, excluded: Sequence[st
     _refuse_unmeant(named, format)
     corpus = {info: _format_of_named(info, format) for info in named}
     for expansion in expansions:
-        corpus |= choose_corpus(expansion.root, expansion.contained, format)
+        # A glob's .txt files are read by lines, so none of them may be read whole.
+        private = {info for info in expansion.matched if not format and format_by_name(info.location) == "lines"}
+        corpus |= choose_corpus(expansion.root, [info for info in expansion.contained if info not in private], format)
     refuse_uncommitted_files(corpus)
     read = {info.real_location for info in corpus}
     left_out = sorted({info.location for info in offered if info.real_location not in read})
@@ -144,7 +147,7 @@ def _refuse_unmeant(named: list[FileInfo], format: str | None) -> None:
 
 def _expand(location: str, excluded: Sequence[str]) -> _Expansion:
     try:
-        root, named, contained, seen = _expand_path(location)
+        root, named, contained, seen, matched = _expand_path(location)
     except (FileNotFoundError, NotADirectoryError) as error:
         missing = error.filename if is_local(location) and error.filename else location
         raise UserError(f"{missing} does not exist. Check the path.") from None
@@ -155,7 +158,7 @@ def _expand(location: str, excluded: Sequence[str]) -> _Expansion:
         [info for info in files if outside(info.location) and not is_marker(info.location)]
         for files in (named, [info for info in contained if "/." not in info.location[len(root) :]])
     )
-    return _Expansion(root, named, contained, seen)
+    return _Expansion(root, named, contained, seen, matched)
 
 
 def _expand_path(location: str) -> _Expansion:
@@ -172,14 +175,19 @@ def _expand_path(location: str) -> _Expansion:
     return _Expansion(location, [], contained, contained)
 
 
-def _expand_glob(pattern: str) -> _Expansion:
+def glob_matchers(pattern: str) -> list[Callable[[str], object]]:
+    """For the paths that a glob names, and for those in the folders that it names."""
     from fsspec.utils import glob_translate
 
+    return [re.compile(glob_translate(glob)).match for glob in (pattern, pattern.removesuffix("/**") + "/**")]
+
+
+def _expand_glob(pattern: str) -> _Expansion:
     root = pattern.rpartition("/")[0]
     while _GLOB.search(root) and not (is_local(root) and os.path.isdir(root)):
         root = root.rpartition("/")[0]
     rest = pattern[len(root) + 1 :]
-    names, contains = (re.compile(glob_translate(glob)).match for glob in (rest, rest.removesuffix("/**") + "/**"))
+    names, contains = glob_matchers(rest)
     expansion = _Expansion(root, [], [], list(_candidates(root or "/", rest)))
     for info in expansion.seen:
         relative = info.location[len(root) + 1 :]
@@ -195,7 +203,8 @@ def _expand_glob(pattern: str) -> _Expansion:
             expansion.contained.append(info)
     if not expansion.named and not expansion.contained:
         raise UserError(f"No file matches {pattern}. Check the path.")
-    return expansion
+    matched = [info for info in expansion.contained if not contains(info.location[len(root) + 1 :])]
+    return expansion._replace(matched=matched)
 
 
 def _candidates(root: str, pattern: str) -> Iterator[FileInfo]:

@@ -29,7 +29,7 @@ def read_parquet(split: FileSplit, selection: ColumnSelection) -> Iterator[Colum
         paths = select_fields(file.schema_arrow, selection)
         # A schema that Arrow has stored says which INT96 columns have a zone.
         int96 = [] if b"ARROW:schema" in (file.metadata.metadata or {}) else _int96_leaves(file)
-        flags = {name: [leaf in int96 for leaf in _leaves(file, [".".join(path)])] for name, path in paths.items()}
+        flags = {name: [leaf in int96 for leaf in _leaves_at(file, path)] for name, path in paths.items()}
         for batch in read_batches(file, split, sorted({".".join(path) for path in paths.values()})):
             columns = {name: field_at(batch, path) for name, path in paths.items()}
             yield {
@@ -58,6 +58,11 @@ def _int96_leaves(file: pq.ParquetFile) -> list[int]:
 def _leaves(file: pq.ParquetFile, wanted: list[str]) -> list[int]:
     prefixes = tuple(f"{name}." for name in wanted)
     return [leaf for leaf in range(len(file.schema)) if f"{file.schema.column(leaf).path}.".startswith(prefixes)]
+
+
+def _leaves_at(file: pq.ParquetFile, path: tuple[str, ...]) -> list[int]:
+    """By the parts of the path, as a column's own name may hold a dot."""
+    return [leaf for leaf, parts in enumerate(file.reader.column_paths) if tuple(parts[: len(path)]) == path]
 
 
 def read_batches(file: pq.ParquetFile, split: Split[Any], wanted: list[str]) -> Iterator[pa.RecordBatch]:

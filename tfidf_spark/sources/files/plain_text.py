@@ -2,6 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tfidf_spark.kernels.arrays import flags_of
+from tfidf_spark.kernels.spans import Spans, from_strings, value_offsets
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 from tfidf_spark.sources.columns import BATCH_BYTES, Columns, ColumnSelection, strings, too_large
 from tfidf_spark.sources.files.splits import FileSplit, blocks_of, open_text
@@ -11,10 +17,16 @@ def read_lines(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns
     found = selection.resolve(["text"])
     with open_text(split, selection.settings) as text:
         for block in blocks_of(text, split.part):
-            lines = block.removesuffix("\n").split("\n")
-            documents = [line for line in lines if line and not line.isspace()]
-            selection.remarks["Blank lines passed over"] += len(lines) - len(documents)
-            yield dict.fromkeys(found, strings(documents))
+            lines = _lines(block if block.endswith("\n") else f"{block}\n")
+            blank = flags_of(pc.utf8_is_space(lines)) | (np.diff(value_offsets(lines)) == 0)
+            selection.remarks["Blank lines passed over"] += int(blank.sum())
+            yield dict.fromkeys(found, lines.filter(~blank) if blank.any() else lines)
+
+
+def _lines(block: str) -> pa.Array:
+    data = from_strings([block]).data
+    ends = np.flatnonzero(data == ord("\n"))
+    return Spans(data, np.append(0, ends[:-1] + 1), ends).to_text()
 
 
 def read_whole_file(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:

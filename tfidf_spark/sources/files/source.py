@@ -23,6 +23,7 @@ from tfidf_spark.sources.files.listing import InputFile, list_inputs
 from tfidf_spark.sources.files.parquet import read_parquet, rows_before
 from tfidf_spark.sources.files.plain_text import read_lines, read_whole_file
 from tfidf_spark.sources.files.splits import FileSplit, can_split, lines_before
+from tfidf_spark.sources.files.workbooks import without_gaps
 from tfidf_spark.sources.interface import NextCut, RunTasks, Source, Split
 
 log = logging.getLogger(__name__)
@@ -30,7 +31,7 @@ log = logging.getLogger(__name__)
 _READERS: dict[str, Callable[[FileSplit, ColumnSelection], Iterator[Columns]]] = {
     "parquet": read_parquet,
     "orc": orc.read_orc,
-    "xlsx": read_delimited,
+    "xlsx": lambda split, selection: (without_gaps(each, selection) for each in read_delimited(split, selection)),
     "csv": read_delimited,
     "tsv": read_delimited,
     "jsonl": read_json,

@@ -12,9 +12,10 @@ from typing import IO, Any, TextIO, cast
 from tfidf_spark.errors import UserError
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.columns import BATCH_BYTES, too_large
+from tfidf_spark.sources.files.delimited_quotes import with_doubled_quotes
 from tfidf_spark.sources.files.formats import remedy_for
 from tfidf_spark.sources.files.listing import InputFile
-from tfidf_spark.sources.files.streams import decompressed, pieces_between, stream_of, with_doubled_quotes
+from tfidf_spark.sources.files.streams import decompressed, pieces_between, stream_of
 from tfidf_spark.sources.files.workbooks import sheet_as_csv
 from tfidf_spark.sources.interface import Split
 
@@ -83,6 +84,8 @@ def _undecodable(split: FileSplit, settings: Settings, error: UnicodeError) -> U
     if (remedy := remedy_for(file.location)) and "--format" not in remedy:
         return UserError(remedy)
     place, remedy = "", "Name its encoding with --encoding, such as cp949, cp1252 or utf-16."
+    if name not in ("UTF-8", "UTF-8-SIG"):
+        remedy = "--encoding holds for all files, and an index remembers it. Change it, or save all files alike."
     if isinstance(error, UnicodeDecodeError) and settings.decode_error == "strict":
         with open_text(split, replace(settings, decode_error="replace", escape=None)) as text:
             line = next((number for number, line in enumerate(lines_of(text, file), 1) if _MARK in line), 1)

@@ -1,7 +1,6 @@
 """Streams of bytes that no library opens for us."""
 
 import io
-import re
 from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
@@ -45,10 +44,8 @@ def _hadoop_blocks(raw: IO[bytes], compression: str) -> Iterator[bytes]:
 
     codec: Any = getattr(cramjam, compression)
     decompress = codec.decompress_raw_into if compression == "snappy" else codec.decompress_block_into
-    damaged, plain = (
-        OSError(f"It is cut off, or not {compression} as Hadoop writes it; in that case, decompress it first."),
-        bytearray(_LARGEST_CHUNK),
-    )
+    damaged = OSError(f"It is cut off, or not {compression} as Hadoop writes it; in that case, decompress it first.")
+    plain = bytearray(_LARGEST_CHUNK)
     while header := raw.read(4):
         left = int.from_bytes(header)
         if len(header) < 4:
@@ -64,22 +61,3 @@ def _hadoop_blocks(raw: IO[bytes], compression: str) -> Iterator[bytes]:
             if (left := left - written) < 0:
                 raise damaged
             yield bytes(plain[:written])
-
-
-def with_doubled_quotes(blocks: Iterable[str], escape: str, delimiters: str) -> Iterator[str]:
-    """CSV whose quotes are escaped, as the usual kind. Each block is whole lines.
-
-    Python's and Arrow's own escape also acts outside quotes, where Spark writes the character as plain text.
-    """
-    mark = re.escape(escape)
-    content = rf'((?:[^"{mark}]++|{mark}.?|"")*+)("|\Z)'
-    field = re.compile(rf'(?<![^\r\n\ufeff{re.escape(delimiters)}])"{content}', re.DOTALL)
-    escaped, is_open = re.compile(rf'{mark}(["{mark}])'), False
-
-    def rewritten(found: re.Match[str]) -> str:
-        nonlocal is_open
-        is_open = not found[2]
-        return '"' + escaped.sub(lambda pair: pair[1].replace('"', '""'), found[1]) + found[2]
-
-    for block in blocks:
-        yield field.sub(rewritten, '"' + block)[1:] if is_open else field.sub(rewritten, block)

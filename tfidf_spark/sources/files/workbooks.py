@@ -4,13 +4,19 @@ import csv
 import datetime
 import io
 from collections import Counter, defaultdict
-from collections.abc import Iterator
-from itertools import islice
+from collections.abc import Iterator, Mapping
+from itertools import islice, zip_longest
 from typing import IO, Any
+
+import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError, first_line, missing_extra
 from tfidf_spark.settings import Settings
-from tfidf_spark.sources.columns import listed, loose
+from tfidf_spark.sources.columns import Columns, ColumnSelection, listed, loose
+from tfidf_spark.sources.files.workbook_gaps import gaps_in
+
+# These stand in for cells without a value, until it is known whether their column is used. No cell can hold a NUL.
+_ERROR, _FORMULA = "\0error", "\0formula in row "
 
 
 def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Counter[str]) -> Iterator[str]:
@@ -25,19 +31,43 @@ def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Cou
         raise UserError(
             f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
         ) from None
-    rows = _rows(sheet)
+    gaps = defaultdict[int, dict[int, str]](dict)
+    for row, column, is_error in gaps_in(raw, sheet.name):
+        gaps[row][column] = _ERROR if is_error else f"{_FORMULA}{row + 1}"
+    rows = _rows(sheet, gaps)
     while batch := list(islice(rows, 1000)):
         text = io.StringIO()
         csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in batch)
         yield text.getvalue()
 
 
-def _rows(sheet: Any) -> Iterator[list[Any]]:
+def without_gaps(columns: Columns, selection: ColumnSelection) -> Columns:
+    """An error value is a missing value. The result of a formula is unknown, unless it was saved."""
+    for name, column in columns.items():
+        if formulas := column.filter(pc.starts_with(column, _FORMULA)):
+            raise UserError(
+                f"{selection.source}: the column {name!r} has a {formulas[0].as_py()[1:]} that was saved without its "
+                "result. Open the file in a spreadsheet program, and save it. If it is a text that starts with =, "
+                "write the data as CSV or Parquet."
+            )
+        is_error = pc.equal(column, _ERROR)
+        selection.remarks["Cells with an error value, such as #N/A, read as empty"] += is_error.true_count
+        columns[name] = pc.if_else(is_error, "", column)
+    return columns
+
+
+def _rows(sheet: Any, gaps: Mapping[int, Mapping[int, str]]) -> Iterator[list[Any]]:
     """A cell that is merged over several rows holds for each."""
     merged, spanning = defaultdict(list), dict[int, tuple[Any, int]]()
+    first_column = sheet.start[1] if sheet.height else 0
     for (top, left), (bottom, _) in (sheet.merged_cell_ranges or []) if sheet.height else []:
-        merged[top].append((left - sheet.start[1], bottom))
-    for number, row in enumerate(sheet.iter_rows() if sheet.height else ()):
+        merged[top].append((left - first_column, bottom))
+    height = max(sheet.end[0] if sheet.height else -1, *gaps, -1) + 1
+    for number, cells in zip_longest(range(height), sheet.iter_rows() if sheet.height else ()):
+        row = cells or [""] * sheet.width
+        for column, stand_in in gaps.get(number, {}).items():
+            if 0 <= column - first_column < len(row):  # any other column has no header and no value
+                row[column - first_column] = stand_in
         has_values = any(cell != "" for cell in row)
         spanning |= {
             column: (row[column], bottom) for column, bottom in merged.get(number, ()) if 0 <= column < len(row)

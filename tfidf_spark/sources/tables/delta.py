@@ -29,7 +29,7 @@ def delta_snapshot(location: str) -> Snapshot:
         from deltalake.exceptions import DeltaError
     except ImportError:
         raise missing_extra(f"The Delta table {location}", "delta", on_executors=False) from None
-    # Our own reader of stores takes a plain-HTTP endpoint without being told twice.
+    # deltalake refuses a plain-HTTP endpoint unless told to allow it; our own reader of stores accepts one.
     options = {"allow_http": "true"} if os.environ.get("AWS_ENDPOINT_URL", "").startswith("http:") else {}
     location = os.path.realpath(location) if is_local(location) else location
     try:

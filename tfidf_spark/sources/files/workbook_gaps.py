@@ -1,0 +1,48 @@
+"""The cells of an .xlsx sheet that have no value to read. Our reader of workbooks shows them as empty."""
+
+import re
+import zipfile
+from collections.abc import Iterator
+from typing import IO
+from xml.etree import ElementTree
+
+_FORMULA_OR_ERROR = re.compile(rb"""[<:]f[ />]|t=["']e["']""")
+_CELL = re.compile(r"([A-Z]+)(\d+)")
+
+
+def gaps_in(raw: IO[bytes], sheet: str) -> Iterator[tuple[int, int, bool]]:
+    """The row and column, from 0, of each error value and each formula without a result, and if it is an error."""
+    if not zipfile.is_zipfile(raw):
+        return
+    with zipfile.ZipFile(raw) as archive:
+        if "xl/workbook.xml" not in archive.namelist():
+            return
+        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        (entry,) = (each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
+        link = next(value for name, value in entry.items() if name.endswith("}id"))
+        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
+        name = target[1:] if target.startswith("/") else f"xl/{target}"
+        if not _FORMULA_OR_ERROR.search(archive.read(name)):
+            return
+        # A program that cannot compute saves 0 for each formula, and asks Excel to compute them all.
+        is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
+        for row, column, cell in _cells(archive.open(name)):
+            value = cell.findtext("{*}v")
+            is_missing = (not value and cell.get("t") not in ("str", "inlineStr")) or (is_stale and value == "0")
+            if cell.get("t") == "e" or (is_missing and cell.find("{*}f") is not None):
+                yield row, column, cell.get("t") == "e"
+
+
+def _cells(sheet: IO[bytes]) -> Iterator[tuple[int, int, ElementTree.Element]]:
+    """A row or a cell that does not give its place follows the one before."""
+    row = 0
+    for _, element in ElementTree.iterparse(sheet):
+        if element.tag.endswith("}row"):
+            row, column = int(element.get("r", row + 1)), 0
+            for cell in element:
+                place = _CELL.fullmatch(cell.get("r", ""))
+                letters = enumerate(reversed(place[1] if place else ""))
+                column = sum((ord(letter) - 64) * 26**power for power, letter in letters) or column + 1
+                yield row - 1, column - 1, cell
+            element.clear()
