@@ -66,10 +66,16 @@ def task_reached(share: float = 0.0) -> None:
         listener(share)
 
 
+def task_waits() -> None:
+    """A task calls this before it waits for the disk, which is near its end. Another task may then use its core."""
+    if on_wait := getattr(_task, "on_wait", None):
+        on_wait()
+
+
 @contextlib.contextmanager
-def listening_to_task(listener: Callable[[float], None]) -> Iterator[None]:
-    _task.listener = listener
+def listening_to_task(listener: Callable[[float], None], on_wait: Callable[[], None] | None = None) -> Iterator[None]:
+    _task.listener, _task.on_wait = listener, on_wait
     try:
         yield
     finally:
-        _task.listener = None
+        _task.listener = _task.on_wait = None

@@ -18,13 +18,13 @@ RUNS = [
 ]  # fmt: skip
 WITHIN_WORDS = [
     r"\b\S+\b", r"\b[\w-]+", r"\w+?", r"(?iu)[A-Z]+", r"(\w+)", r"\w+|,", r"\w+(?:['-]\w+)*", r"(?<!\w)a(?=b)|\\\]",
-    r"\w{1,2}(?!\S)", r"(a)|b", r"\b", r"[\uac00-\ud7a3]|\u00e9",
+    r"\w{1,2}(?!\S)", r"(a)|b", r"\b", r"[\uac00-\ud7a3]|\u00e9", r"a{|}b", r"(?i)\u24b6,?",
 ]  # fmt: skip
 OTHERS = [
     r"\S*", r"\w{0,}", r"[]a]+", r"[^]a]+", r"^\w+", r"\w+$", r"a.b", r"\w+ \w+", r"\w\s?\w", r"\w+(?=\W)", r"\w\B",
     r"a\u0020b", r"a\x20b", r"(\w)\1", r"(?x) a \ b", r"\b[^,]+\b", r"(?<!\S)(?!\S)", r"a\nb", "a\x1cb",
 ]  # fmt: skip
-dense = st.lists(st.text("aAb1_ é,-']\\한𝒳\n", max_size=30), min_size=1)
+dense = st.lists(st.text("aAb1_ é{}ⓐ,-']\\한𝒳\n", max_size=30), min_size=1)
 
 
 @pytest.mark.parametrize("pattern", RUNS + WITHIN_WORDS + OTHERS)

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, Future, ThreadPoolExecutor, wait
+from functools import partial
 from types import SimpleNamespace
 
 from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, Items, Relay, Result, Scatter, Value
@@ -17,7 +18,8 @@ class LocalExecutor(Executor):
     def __init__(self, cores: int | None = None, progress: Progress | None = None) -> None:
         super().__init__(progress)
         self._cores = min(cores or available_cores(), available_cores())
-        self._pool = ThreadPoolExecutor(self._cores, "tfidf-spark")
+        self._pool = ThreadPoolExecutor(self._cores + (self._cores + 1) // 2, "tfidf-spark")
+        self._free_cores = threading.Semaphore(self._cores)  # the further threads are for tasks that wait for the disk
         self._driver = threading.current_thread()
         self._jobs: set[_Job] = set()
 
@@ -31,7 +33,8 @@ class LocalExecutor(Executor):
         futures: list[Future[Result]] = []
 
         def run(number: int) -> Result:
-            with listening_to_task(lambda share: job.reached(number, share)):
+            with contextlib.ExitStack() as core, listening_to_task(partial(job.reached, number), core.close):
+                core.enter_context(self._free_cores)
                 job.reached(number, 0)
                 result = job.processes.call(task, items[number]) if holds_gil else task(items[number])
             job.reached(number, 1)

@@ -1,4 +1,4 @@
-"""A process for each thread of the pool, for tasks that would hold the GIL.
+"""A process for each running task, for tasks that would hold the GIL.
 
 The standard process pools import the caller's main script again or fork its threads, and leave a helper process behind.
 """
@@ -24,11 +24,12 @@ _START = f"import sys; sys.path[:] = sys.argv[1:]; from {__name__} import serve;
 
 class WorkerProcesses:
     def __init__(self) -> None:
-        self._by_thread: dict[int, subprocess.Popen[bytes]] = {}
+        self._all: list[subprocess.Popen[bytes]] = []
+        self._idle: list[subprocess.Popen[bytes]] = []
         self._lock, self._killed = threading.Lock(), False
 
     def call(self, task: Callable[[Any], Any], item: Any) -> Any:
-        process = self._own_process()
+        process = self._idle_process()
         assert process.stdin
         assert process.stdout
         try:
@@ -39,6 +40,7 @@ class WorkerProcesses:
             raise TfidfError(
                 f"A worker process ended with the status {process.wait()}. If memory ran out, give fewer --cores."
             ) from None
+        self._idle.append(process)
         if message[0] == "error":
             raise message[1]
         return message[1]
@@ -46,29 +48,31 @@ class WorkerProcesses:
     def kill(self) -> None:
         with self._lock:
             self._killed = True
-            for process in self._by_thread.values():
+            for process in self._all:
                 process.kill()
 
     def close(self) -> None:
-        for process in self._by_thread.values():
+        for process in self._all:
             with contextlib.suppress(BrokenPipeError), process:
                 pass
 
-    def _own_process(self) -> "subprocess.Popen[bytes]":
+    def _idle_process(self) -> "subprocess.Popen[bytes]":
         with self._lock:
             if self._killed:
                 raise CancelledError
-            if threading.get_ident() not in self._by_thread:
-                # The working directory comes last, or a file there could stand in for a standard module.
-                path = sorted(map(os.path.abspath, sys.path), key=lambda entry: entry == os.getcwd())
-                self._by_thread[threading.get_ident()] = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _START, *path],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env={**WORKER_ENVIRONMENT, **os.environ},
-                    process_group=0,  # Ctrl-C is for the driver alone
-                )
-            return self._by_thread[threading.get_ident()]
+            if self._idle:
+                return self._idle.pop()
+            # The working directory comes last, or a file there could stand in for a standard module.
+            path = sorted(map(os.path.abspath, sys.path), key=lambda entry: entry == os.getcwd())
+            process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, *path],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**WORKER_ENVIRONMENT, **os.environ},
+                process_group=0,  # Ctrl-C is for the driver alone
+            )
+            self._all.append(process)
+            return process
 
 
 def serve() -> None:

@@ -14,6 +14,12 @@ def arrow_column(values: Array) -> pa.Array:
     return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), [None, pa.py_buffer(values)])
 
 
+def with_nulls(column: pa.Array, present: Array) -> pa.Array:
+    """A flat column without an offset, null wherever it is not flagged as present."""
+    validity = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+    return pa.Array.from_buffers(column.type, len(column), [validity, *column.buffers()[1:]])
+
+
 def single_list(values: Array) -> pa.Array:
     """A NumPy array as one row, so that arrays of different lengths can share a table."""
     return pa.LargeListArray.from_arrays(arrow_column(np.array([0, len(values)])), arrow_column(values))

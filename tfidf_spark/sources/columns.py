@@ -7,9 +7,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
+import numpy as np
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
+from tfidf_spark.kernels.arrays import arrow_column, with_nulls
+from tfidf_spark.kernels.jit import Array
+from tfidf_spark.kernels.spans import text_column
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.values import why_not_storable
 
@@ -127,11 +131,16 @@ def listed(names: Iterable[str]) -> str:
 
 
 def strings(values: Sequence[str | None]) -> pa.Array:
-    try:
-        return pa.array(values, pa.large_string())
-    except UnicodeEncodeError:  # half of a surrogate pair, from an escape; the check of all text will name its row
-        encoded = [value and value.encode("utf-8", "surrogatepass") for value in values]
-        return pa.array(encoded, pa.large_binary()).view(pa.large_string())
+    """Half of a surrogate pair passes here. The check of all text will name its row."""
+    return with_nulls(text_column([value or "" for value in values]), _are_present(values))
+
+
+def integers(values: Sequence[int | None]) -> pa.Array:
+    return with_nulls(arrow_column(np.array([value or 0 for value in values], np.int64)), _are_present(values))
+
+
+def _are_present(values: Sequence[object]) -> Array:
+    return np.array([value is not None for value in values], np.bool_)
 
 
 def is_list(kind: pa.DataType) -> bool:

@@ -4,6 +4,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from tfidf_spark.kernels.arrays import arrow_column, flags_of, with_nulls
+
 EXACT_IN_DOUBLE = 2**53 - 1
 TAG = "tfidf-spark:"
 # Whether these JSON numbers end as numbers or as text depends on the rest of their column, so they are kept as written.
@@ -77,7 +79,7 @@ def own_copy(column: pa.Array, nullable: bool = True) -> pa.Array:
     """Of a plain type. Unlike a slice, it has no bytes of other rows, and none of a value that was set to null."""
     kind = column.type
     if column.null_count:
-        column = column.take(pa.array(np.arange(len(column)), mask=column.is_null().to_numpy(zero_copy_only=False)))
+        column = column.take(with_nulls(arrow_column(np.arange(len(column))), flags_of(column.is_valid())))
     else:
         column = pa.concat_arrays([column])
     if nullable and not pa.types.is_nested(kind):

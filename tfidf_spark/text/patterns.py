@@ -1,7 +1,7 @@
 """Token patterns. Python's `re` defines the tokens, but runs over all text only when nothing quicker gives the same.
 
 Most patterns repeat one class of characters, as `[a-z]+` does: kernels find those runs. Most others cannot match or
-see past white space, so `re` need only see each distinct word once.
+see past white space and most punctuation, so `re` need only see each distinct word once.
 """
 
 import re
@@ -18,7 +18,7 @@ from tfidf_spark.settings import DEFAULT_TOKEN_PATTERN
 from tfidf_spark.text.folding import WORD, Folded
 from tfidf_spark.text.memo import WordMemo
 from tfidf_spark.text.utf8 import decode
-from tfidf_spark.text.words import runs, split_on_space, words
+from tfidf_spark.text.words import runs, words
 
 _CLASS = r"\\[wWdDsS] | \[ \^? (?: \\. | [^\\\[\]^] ) (?: \\. | [^\\\[\]] )* \]"
 _REPEATED_CLASS = re.compile(
@@ -52,8 +52,8 @@ def tokenizer(pattern: str) -> Callable[[Folded], Tokens]:
         return tokens_from_lists(map(re.compile(pattern).findall, texts.to_strings()))
 
     if stays_within_words(pattern):
-        memo = WordMemo(find_all)
-        return lambda folded: memo(split_on_space(folded))
+        memo, word = WordMemo(find_all), RunPattern(_seen_by(pattern), 1, False, False)
+        return lambda folded: memo(_find_runs(word, folded))
     return lambda folded: find_all(folded.documents)
 
 
@@ -65,6 +65,16 @@ def stays_within_words(pattern: str) -> bool:
         return False
     spaces = "".join(map(chr, np.flatnonzero(_members(r"\s"))))
     return not any(part["character"] and re.search(part["character"], spaces) for part in parts)
+
+
+@lru_cache(8)
+def _seen_by(pattern: str) -> Array:
+    """The code points that such a pattern can tell from the end of the text."""
+    parts = list(_PART.finditer(pattern))
+    flags = "(?i)" * any(re.fullmatch(r"\(\?u*i[iu]*\)", part[0]) for part in parts)
+    # A brace that is no quantifier stands for itself, and `\b` sees all word characters.
+    characters = {part["character"] or {"{": "[{]", "}": "[}]"}.get(part[0], r"\w") for part in parts}
+    return _members(f"{flags}(?:{'|'.join(characters)})")
 
 
 def _find_runs(run: RunPattern, folded: Folded) -> Tokens:

@@ -32,7 +32,7 @@ def sample_scripts(texts: pa.Array) -> Counter[str]:
     """How many letters of a small sample fall to each kind of script."""
     step = max(1, len(texts) // _SAMPLE_DOCUMENTS)
     sample = pa.concat_arrays([texts.slice(row, 1) for row in range(0, len(texts), step)])
-    starts = pc.utf8_slice_codeunits(sample, 0, _SAMPLE_CHARACTERS).fill_null("")
+    starts = pc.utf8_slice_codeunits(sample, 0, _SAMPLE_CHARACTERS).drop_null()
     letters = Counter("".join(decode(starts.cast(pa.large_binary()))))
     scripts: Counter[str] = Counter()
     for letter, count in letters.items():

@@ -44,7 +44,7 @@ def parse_csv(text: str, delimiter: str, quotes: bool, header: list[str]) -> tup
     except pa.ArrowInvalid:
         return None
     first = table.column(0)  # blank rows and repeated headers show here
-    odd = pc.or_(pc.utf8_is_space(first), pc.is_in(first, pa.array(["", header[0]], pa.large_string())))
+    odd = pc.or_(pc.utf8_is_space(first), pc.is_in(first, text_column(["", header[0]])))
     if pc.any(odd).as_py():
         return None
     return table, scanned.lines, encoded[end:].decode()

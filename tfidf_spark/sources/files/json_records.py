@@ -12,7 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.sources.columns import BATCH_BYTES, BATCH_ROWS, Columns, ColumnSelection, broken_characters, strings
+from tfidf_spark.sources.columns import (
+    BATCH_BYTES,
+    BATCH_ROWS,
+    Columns,
+    ColumnSelection,
+    broken_characters,
+    integers,
+    strings,
+)
 from tfidf_spark.sources.files.arrow_fast_path import parse_json_elements, parse_json_lines
 from tfidf_spark.sources.files.json_syntax import (
     Fraction,
@@ -194,8 +202,10 @@ def _to_arrow(values: list[Any], is_id: bool) -> pa.Array:
     if kinds == {str}:
         return strings(values)
     largest = max((max(value, ~value) for value in values if type(value) is int), default=0)
-    if kinds <= {bool} or (kinds == {int} and largest < 2**63):
-        return pa.array(values)
+    if not kinds:
+        return pa.nulls(len(values))
+    if kinds == {bool} or (kinds == {int} and largest < 2**63):
+        return integers(values).cast(pa.bool_() if kinds == {bool} else pa.int64())
     if kinds <= {int, float, Fraction} and largest <= EXACT_IN_DOUBLE:
         return tagged(
             strings([value if value is None else _as_text(value) or "NaN" for value in values]), JSON_FRACTION

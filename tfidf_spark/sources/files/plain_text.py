@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from tfidf_spark.kernels.arrays import flags_of
+from tfidf_spark.kernels.arrays import arrow_column, flags_of
 from tfidf_spark.kernels.spans import Spans, from_strings, value_offsets
 from tfidf_spark.settings import MAX_DOCUMENT_BYTES
 from tfidf_spark.sources.columns import BATCH_BYTES, Columns, ColumnSelection, strings, too_large
@@ -20,7 +20,7 @@ def read_lines(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns
             lines = _lines(block if block.endswith("\n") else f"{block}\n")
             blank = flags_of(pc.utf8_is_space(lines)) | (np.diff(value_offsets(lines)) == 0)
             selection.remarks["Blank lines passed over"] += int(blank.sum())
-            yield dict.fromkeys(found, lines.filter(~blank) if blank.any() else lines)
+            yield dict.fromkeys(found, lines.take(arrow_column(np.flatnonzero(~blank))) if blank.any() else lines)
 
 
 def _lines(block: str) -> pa.Array:
