@@ -23,7 +23,7 @@ unexport JAVA_HOME
 endif
 endif
 
-.PHONY: run install java test test-local test-spark test-system test-platforms test-oldest explore lint bench dist clean
+.PHONY: run install java test test-local test-bounds test-spark test-system test-platforms test-oldest explore lint bench dist clean
 
 run: install $(if $(MASTER),java)  ## Index INPUT into OUTPUT, with any OPTIONS; on Spark if MASTER is set.
 	$(BIN)/tfidf-spark index "$(INPUT)" --output "$(OUTPUT)" $(if $(MASTER),--master "$(MASTER)" $(if $(filter $(EXAMPLE),$(INPUT)),--full)) $(OPTIONS)
@@ -37,15 +37,17 @@ java: | $(BIN)/pip  ## A private Java in the environment, unless the machine has
 		{ $(CONDA_INSTALL) $(VENV)/java 'openjdk 25.*' && ln -sf ../java/lib/jvm/bin/java $(BIN)/java; }
 
 test: $(VENV)/.dev install java  ## The tests without a JVM, beside those on Spark.
-	$(MAKE) -j2 test-local test-spark
+	$(MAKE) -j3 test-local test-bounds test-spark
 
 test-spark: $(VENV)/.dev java
 	$(BIN)/pytest -q -m "spark and not system"
 
-test-local: $(VENV)/.dev  ## Needs no Java. The kernels run a second time, with bounds checks.
+test-local: $(VENV)/.dev  ## Needs no Java.
 	$(BIN)/pytest -q -m "$(NO_JVM)"
+
+test-bounds: $(VENV)/.dev  ## The tests of the kernels a second time, with bounds checks.
 	NUMBA_BOUNDSCHECK=1 $(BIN)/pytest -q -m "not spark" tests/text tests/core tests/ranking tests/kernels/test_term_table.py \
-		tests/test_vectorizer*.py tests/test_drop_ins.py tests/pipeline/test_matching.py
+		tests/test_vectorizer*.py tests/test_drop_ins.py tests/pipeline/test_matching.py tests/sources/files/test_delimited_cuts.py
 
 test-system test-platforms: EXTRAS = hdfs
 

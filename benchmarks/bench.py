@@ -61,9 +61,9 @@ class Bench:
     def time_peer(self, name: str, source: Path, repeats: int = 1, **options: Any) -> Measured:
         return process(peer(name, source, self.out, **options), self.out, repeats)
 
-    def time_submit(self, source: Path) -> Measured:
+    def time_submit(self, source: Path, repeats: int = 3) -> Measured:
         programs = Path(sys.executable).parent
         command = [programs / "spark-submit", "--properties-file", ROOT / "conf/spark-local.conf"]
         command += [ROOT / "jobs/index.py", source, "-o", self.out]
         environment = os.environ | {"PATH": f"{programs}{os.pathsep}{os.environ['PATH']}"}
-        return process(list(map(str, command)), self.out, 3, env=environment)
+        return process(list(map(str, command)), self.out, repeats, env=environment)

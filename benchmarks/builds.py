@@ -9,8 +9,11 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pyarrow as pa
 import pyarrow.parquet as pq
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from pyarrow import orc
 
 from benchmarks.bench import ROOT, Bench
 from benchmarks.corpus import generate
@@ -49,7 +52,7 @@ def frame_shapes(bench: Bench) -> None:
 
 
 def options(bench: Bench) -> None:
-    sample = bench.write(bench.texts)
+    sample = bench.write(bench.texts[::3])
     for source, given, name, peer in [
         (bench.corpus, {"ngram_range": (1, 2), "min_df": 2}, POLARS, "polars.tuned"),
         (bench.corpus, {"token_pattern": r"[a-z]+"}, POLARS, "polars.tuned"),
@@ -58,7 +61,7 @@ def options(bench: Bench) -> None:
         (sample, {"analyzer": "char_wb", "ngram_range": (3, 4)}, "scikit-learn", "scikit.tfidf"),
         (sample, {"stemmer": "english"}, "scikit-learn, PyStemmer", "scikit.tfidf"),
     ]:
-        size = "the sample" if source is sample else "the corpus"
+        size = "a third of the sample" if source is sample else "the corpus"
         print_row(f"{given} on {size}", bench.time_index(source, **given), name, bench.time_peer(peer, source, **given))
 
 
@@ -89,7 +92,18 @@ def formats(bench: Bench) -> None:
     with pq.ParquetWriter(folder / "all.parquet", next(bench.tables()).schema) as writer:
         for table in bench.tables():
             writer.write_table(table, 20_000)
-    print_row("Parquet, one file", bench.time_index(folder), POLARS, bench.time_peer("polars.tuned", folder, 2))
+    print_row(
+        "Parquet, one file", parquet := bench.time_index(folder), POLARS, bench.time_peer("polars.tuned", folder, 2)
+    )
+    orc.write_table(pq.read_table(folder / "all.parquet"), folder / "all.orc", compression="snappy")
+    print_row("ORC, one file", bench.time_index(folder / "all.orc"), "our time for Parquet", parquet)
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet()
+    for text in ["text", *bench.texts[::3]]:
+        sheet.append([ILLEGAL_CHARACTERS_RE.sub(" ", text).lstrip("=")])
+    book.save(folder / "sample.xlsx")
+    theirs = bench.time_peer("polars.tuned", folder / "sample.xlsx", 2)
+    print_row("A third of the sample as a workbook", bench.time_index(folder / "sample.xlsx"), POLARS, theirs)
     remove(folder).mkdir()
     texts = [" ".join(bench.texts[number::50_000]) for number in range(50_000)]
     for number, text in enumerate(texts):
@@ -157,6 +171,8 @@ def scale(bench: Bench) -> None:
         shutil.copytree(bench.corpus, folder / str(copy))
     large = bench.time_index(bench.large or folder, repeats=1)
     print_row(f"Ten times the corpus, {json.loads(large.stdout)['terms']:,} terms", large, "our time for it once", once)
+    once, large = bench.time_submit(bench.corpus, 2), bench.time_submit(bench.large or folder, 1)
+    print_row("The same through spark-submit", large, "its time for the corpus once", once)
     for megabytes, options in [(500, {"min_df": 2}), (165, {})]:
         measured = bench.time_index(generate("unique", megabytes, remove(folder)), repeats=1, **options)
         summary = json.loads(measured.stdout)

@@ -29,6 +29,7 @@ def transform(bench: Bench) -> None:
     for command, *arguments in [
         ["explain", "--id", index.ids[-1]],
         ["verify"],
+        ["changes", "--since", 0, "-o", bench.out],
         ["report", "-o", bench.work / "r.html"],
     ]:
         print_row(f"`{command}`", process(cli(command, bench.index, *arguments), repeats=2))
@@ -55,6 +56,8 @@ def search(bench: Bench) -> None:
     command = cli("search", bench.index, "the first query")
     print_row("`search`, building the postings", process(command))
     print_row("`search`, after that", process(command, repeats=3))
+    job = bench.time_job("search", bench.index, "--queries", bench.write([text[:60] for text in bench.texts[::30]]))
+    print_row(f"`search --queries`, {len(bench.texts[::30]):,} queries", job)
     index = Index.open(bench.index)
     queries = (
         pq.read_table(bench.queries)["text"].to_pylist()

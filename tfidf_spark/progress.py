@@ -66,16 +66,23 @@ def task_reached(share: float = 0.0) -> None:
         listener(share)
 
 
-def task_waits() -> None:
-    """A task calls this before it waits for the disk, which is near its end. Another task may then use its core."""
-    if on_wait := getattr(_task, "on_wait", None):
-        on_wait()
-
-
 @contextlib.contextmanager
-def listening_to_task(listener: Callable[[float], None], on_wait: Callable[[], None] | None = None) -> Iterator[None]:
-    _task.listener, _task.on_wait = listener, on_wait
+def task_waiting() -> Iterator[None]:
+    """While a task waits for the disk, another may use its core."""
+    if cores := getattr(_task, "cores", None):
+        cores.release()
     try:
         yield
     finally:
-        _task.listener = _task.on_wait = None
+        if cores:
+            cores.acquire()
+
+
+@contextlib.contextmanager
+def listening_to_task(listener: Callable[[float], None], cores: threading.Semaphore | None = None) -> Iterator[None]:
+    """The task holds one of the `cores`."""
+    _task.listener, _task.cores = listener, cores
+    try:
+        yield
+    finally:
+        _task.listener = _task.cores = None

@@ -48,6 +48,8 @@ def _scan(corpus: str) -> pl.LazyFrame:
         return pl.scan_lines(files, name="text").with_row_index("id")
     if extension == "json":
         return pl.concat(map(pl.read_json, files)).lazy()
+    if extension == "xlsx":
+        return pl.read_excel(files[0]).with_row_index("id").lazy()
     if extension == "tsv":
         return pl.scan_csv(files, separator="\t")
     return {"parquet": pl.scan_parquet, "jsonl": pl.scan_ndjson, "csv": pl.scan_csv}[extension](files)

@@ -17,7 +17,7 @@ from tfidf_spark.executors.local import LocalExecutor
 from tfidf_spark.kernels.cores import available_cores
 from tfidf_spark.pipeline.build import build
 from tfidf_spark.pipeline.request import BuildRequest
-from tfidf_spark.progress import Progress, task_reached
+from tfidf_spark.progress import Progress, task_reached, task_waiting
 from tfidf_spark.work_sizes import WorkSizes
 
 
@@ -101,8 +101,19 @@ def test_progress_moves_within_one_task(tmp_path, options):
 
 
 def test_cores_limits_the_tasks_at_once():
+    running = set()
+
+    def task(number):
+        with task_waiting():
+            time.sleep(0.002)
+        running.add(number)
+        time.sleep(0.01)
+        at_once = len(running)
+        running.remove(number)
+        return at_once
+
     with LocalExecutor(1) as executor:
-        assert len(set(executor.map(lambda _: time.sleep(0.01) or threading.get_ident(), range(9)))) == 1
+        assert executor.map(task, range(9)) == [1] * 9
 
 
 @pytest.mark.parametrize(
@@ -122,3 +133,17 @@ def test_a_containers_limit_is_found(tmp_path, group, files, limited):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(content + "\n")
     assert available_cores(tmp_path) == (1 if limited else available_cores(tmp_path / "no container"))
+
+
+def test_a_task_that_waits_for_the_disk_frees_its_core():
+    second_has_run = threading.Event()
+
+    def task(number):
+        if number:
+            second_has_run.set()
+            return True
+        with task_waiting():
+            return second_has_run.wait(60)
+
+    with LocalExecutor(1) as executor:
+        assert executor.map(task, [0, 1]) == [True, True]

@@ -33,8 +33,7 @@ class LocalExecutor(Executor):
         futures: list[Future[Result]] = []
 
         def run(number: int) -> Result:
-            with contextlib.ExitStack() as core, listening_to_task(partial(job.reached, number), core.close):
-                core.enter_context(self._free_cores)
+            with self._free_cores, listening_to_task(partial(job.reached, number), self._free_cores):
                 job.reached(number, 0)
                 result = job.processes.call(task, items[number]) if holds_gil else task(items[number])
             job.reached(number, 1)

@@ -14,7 +14,7 @@ from typing import IO
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.progress import task_waits
+from tfidf_spark.progress import task_waiting
 from tfidf_spark.storage.interface import FileInfo, Storage
 
 # How mounts say that they have no hard links, or no more for this file.
@@ -172,10 +172,10 @@ def _rename_without_replacing(source: str, location: str) -> int:
 
 def _sync(path: str) -> None:
     """Without this, a power cut could leave a manifest that names files which never reached the disk."""
-    task_waits()
     descriptor = os.open(path, os.O_RDONLY)
     try:
-        os.fsync(descriptor)
+        with task_waiting():
+            os.fsync(descriptor)
     except OSError as error:
         if error.errno != errno.EINVAL:  # some network file systems cannot sync a folder
             raise

@@ -1,6 +1,7 @@
 """Files as Spark and Excel write them, and files with a few broken characters."""
 
 import datetime
+import zipfile
 
 import openpyxl
 import pyarrow as pa
@@ -223,3 +224,13 @@ def test_broken_tokens_are_replaced(tmp_path):
     index = build_index(tmp_path / "a.parquet", tmp_path / "index", decode_error="replace", cores=1)
     assert index.vocabulary == ["caf\ufffd", "ok"]
     assert index.info["notes"] == ["Documents in which broken characters were replaced: 1."]
+
+
+def test_an_opendocument_sheet(tmp_path):
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    rows = "".join(f"<table:table-row>{cell.format(text)}</table:table-row>" for text in ("text", "one two"))
+    with zipfile.ZipFile(tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
+    assert read(tmp_path / "a.ods") == [(None, "one two")]

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import islice, zip_longest
 from typing import IO, Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
 
 import pyarrow.compute as pc
 
@@ -25,15 +27,15 @@ def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Cou
         from python_calamine import CalamineError, CalamineWorkbook
     except ImportError:
         raise missing_extra(f"Reading {location}", "excel") from None
+    gaps = defaultdict[int, dict[int, str]](dict)
     try:
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, settings, remarks)
-    except CalamineError as error:
+        for row, column, is_error in gaps_in(raw, sheet.name):
+            gaps[row][column] = _ERROR if is_error else f"{_FORMULA}{row + 1}"
+    except (CalamineError, BadZipFile, ParseError) as error:
         raise UserError(
             f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
         ) from None
-    gaps = defaultdict[int, dict[int, str]](dict)
-    for row, column, is_error in gaps_in(raw, sheet.name):
-        gaps[row][column] = _ERROR if is_error else f"{_FORMULA}{row + 1}"
     rows = _rows(sheet, gaps)
     while batch := list(islice(rows, 1000)):
         text = io.StringIO()
@@ -60,7 +62,7 @@ def _rows(sheet: Any, gaps: Mapping[int, Mapping[int, str]]) -> Iterator[list[An
     """A cell that is merged over several rows holds for each."""
     merged, spanning = defaultdict(list), dict[int, tuple[Any, int]]()
     first_column = sheet.start[1] if sheet.height else 0
-    for (top, left), (bottom, _) in (sheet.merged_cell_ranges or []) if sheet.height else []:
+    for (top, left), (bottom, _) in _merged_ranges(sheet):
         merged[top].append((left - first_column, bottom))
     height = max(sheet.end[0] if sheet.height else -1, *gaps, -1) + 1
     for number, cells in zip_longest(range(height), sheet.iter_rows() if sheet.height else ()):
@@ -83,19 +85,35 @@ def _choose_sheet(workbook: Any, location: str, settings: Settings, remarks: Cou
     name = settings.sheet
     sheets = [sheet for sheet in workbook.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if name is None:
-        shown = [
-            workbook.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible
-        ]
+        shown = [_load(workbook, sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
         filled = [sheet for sheet in shown if sheet.height]
         chosen = [sheet for sheet in filled if _names_the_text(sheet, settings)] or filled or shown[:1]
         if len(chosen) == 1 and (others := [sheet.name for sheet in filled if sheet is not chosen[0]]):
             remarks[f"Workbooks in which the sheets {listed(others)} were left out, as they name no text column"] += 1
     else:
-        chosen = [workbook.get_sheet_by_name(sheet.name) for sheet in sheets if loose(sheet.name) == loose(name)]
+        chosen = [_load(workbook, sheet.name) for sheet in sheets if loose(sheet.name) == loose(name)]
     if len(chosen) != 1:
         cause = f"no sheet {name!r}" if name else "rows on more than one sheet"
         raise UserError(f"{location} has {cause}. Choose with --sheet: {listed(sheet.name for sheet in sheets)}.")
     return chosen[0]
+
+
+def _load(workbook: Any, name: str) -> Any:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return workbook.get_sheet_by_name(name, load_merged_cells=True)
+    except MergedCellsNotSupported:  # as in .ods
+        return workbook.get_sheet_by_name(name, load_merged_cells=False)
+
+
+def _merged_ranges(sheet: Any) -> list[Any]:
+    from python_calamine import MergedCellsNotSupported
+
+    try:
+        return list(sheet.merged_cell_ranges) if sheet.height else []
+    except MergedCellsNotSupported:
+        return []
 
 
 def _names_the_text(sheet: Any, settings: Settings) -> bool:
