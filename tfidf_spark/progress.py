@@ -66,6 +66,20 @@ def task_reached(share: float = 0.0) -> None:
         listener(share)
 
 
+class Cores:
+    """A semaphore that goes to a waiting thread before the one that has just released it."""
+
+    def __init__(self, count: int) -> None:
+        self._free, self._turn = threading.Semaphore(count), threading.Lock()
+
+    def acquire(self) -> None:
+        with self._turn:
+            self._free.acquire()
+
+    def release(self) -> None:
+        self._free.release()
+
+
 @contextlib.contextmanager
 def task_waiting() -> Iterator[None]:
     """While a task waits for the disk, another may use its core."""
@@ -79,10 +93,14 @@ def task_waiting() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def listening_to_task(listener: Callable[[float], None], cores: threading.Semaphore | None = None) -> Iterator[None]:
-    """The task holds one of the `cores`."""
+def listening_to_task(listener: Callable[[float], None], cores: Cores | None = None) -> Iterator[None]:
+    """The task first waits for one of the `cores`, and then holds it."""
+    if cores:
+        cores.acquire()
     _task.listener, _task.cores = listener, cores
     try:
         yield
     finally:
         _task.listener = _task.cores = None
+        if cores:
+            cores.release()

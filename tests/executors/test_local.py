@@ -147,3 +147,10 @@ def test_a_task_that_waits_for_the_disk_frees_its_core():
 
     with LocalExecutor(1) as executor:
         assert executor.map(task, [0, 1]) == [True, True]
+
+
+def test_tasks_take_the_core_in_turn():
+    started = []
+    with LocalExecutor(1) as executor:
+        executor.map(lambda number: started.append(number) or time.sleep(0.02), range(8))
+    assert started[-1] == 7

@@ -11,7 +11,7 @@ from tfidf_spark.executors.interface import Broadcast, Executor, Gather, Item, I
 from tfidf_spark.executors.spill import Spill
 from tfidf_spark.executors.worker_processes import WorkerProcesses
 from tfidf_spark.kernels.cores import available_cores
-from tfidf_spark.progress import Progress, listening_to_task
+from tfidf_spark.progress import Cores, Progress, listening_to_task
 
 
 class LocalExecutor(Executor):
@@ -19,7 +19,7 @@ class LocalExecutor(Executor):
         super().__init__(progress)
         self._cores = min(cores or available_cores(), available_cores())
         self._pool = ThreadPoolExecutor(self._cores + (self._cores + 1) // 2, "tfidf-spark")
-        self._free_cores = threading.Semaphore(self._cores)  # the further threads are for tasks that wait for the disk
+        self._free_cores = Cores(self._cores)  # the further threads are for tasks that wait for the disk
         self._driver = threading.current_thread()
         self._jobs: set[_Job] = set()
 
@@ -33,7 +33,7 @@ class LocalExecutor(Executor):
         futures: list[Future[Result]] = []
 
         def run(number: int) -> Result:
-            with self._free_cores, listening_to_task(partial(job.reached, number), self._free_cores):
+            with listening_to_task(partial(job.reached, number), self._free_cores):
                 job.reached(number, 0)
                 result = job.processes.call(task, items[number]) if holds_gil else task(items[number])
             job.reached(number, 1)
@@ -44,6 +44,10 @@ class LocalExecutor(Executor):
             futures += (self._pool.submit(run, number) for number in range(len(items)))
             done, _ = wait(futures, return_when=FIRST_EXCEPTION)
             return [future.result() for future in futures if future in done]
+        except BaseException:
+            if threading.current_thread() is self._driver:  # our tasks may be waiting for the cores of another job
+                self.cancel()
+            raise
         finally:
             job.stop()
             running = [future for future in futures if not future.cancel()]

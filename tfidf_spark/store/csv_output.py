@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from tfidf_spark.errors import UserError
-from tfidf_spark.sources.files.listing import glob_matchers
+from tfidf_spark.sources.files.listing import would_list
 from tfidf_spark.storage.locations import is_local, locate, storage_of
 from tfidf_spark.storage.posix import copy_permissions
 from tfidf_spark.store.files import Workspace
@@ -45,7 +45,7 @@ def claim_table(path: str, command: str, inputs: Sequence[str]) -> Output:
     for given in inputs:
         spellings = {given, os.path.realpath(given) if is_local(given) else given}
         for each, place in product(spellings, (location, output.location)):
-            if place.startswith(f"{each.rstrip('/')}/") or any(matches(place) for matches in glob_matchers(each)):
+            if would_list(each, place):
                 raise UserError(
                     f"The next update would read {location} as part of the input {given}. Write it elsewhere."
                 )

@@ -105,7 +105,7 @@ def as_runs(pattern: str) -> RunPattern | None:
 def _members(character_class: str) -> Array:
     members = np.zeros(sys.maxunicode + 1, np.uint8)
     everything = np.arange(len(members), dtype="<u4").tobytes().decode("utf-32-le", "surrogatepass")
-    for found in re.finditer(f"{character_class}+", everything):
+    for found in re.finditer(f"{character_class}++", everything):
         members[found.start() : found.end()] = 1
     return members
 

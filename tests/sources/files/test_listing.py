@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from tfidf_spark import UserError
-from tfidf_spark.sources.files.listing import list_inputs
+from tfidf_spark.sources.files.listing import list_inputs, would_list
 
 
 def listed(root, names, inputs=("",), format=None, excluded=()):
@@ -81,3 +81,11 @@ def test_a_glob_reads_all_its_text_files_alike(tmp_path):
     listing = list_inputs([f"{tmp_path}/**/*.txt"], None)
     assert [(file.name, file.format) for file in listing.files] == [("a.txt", "lines")]
     assert listing.left_out == [f"{tmp_path}/_drafts/c.txt"]
+
+
+def test_what_an_input_would_list(tmp_path):
+    (folder := tmp_path / "data [2024]").mkdir()
+    (literal := tmp_path / "a**b.csv").touch()
+    assert would_list(f"{folder}/*.csv", f"{folder}/out.csv")
+    assert not would_list(f"{folder}/*.csv", f"{folder}/results/out.csv")
+    assert not would_list(str(literal), f"{tmp_path}/ab.csv")

@@ -234,3 +234,9 @@ def test_an_opendocument_sheet(tmp_path):
         archive.writestr("META-INF/manifest.xml", "<manifest:manifest/>")
         archive.writestr("content.xml", f'<table:table table:name="data">{rows}</table:table>')
     assert read(tmp_path / "a.ods") == [(None, "one two")]
+
+
+def test_cells_without_a_value_make_no_row_and_no_title(tmp_path):
+    rows = [["Report", "=TODAY()"], ["id", "text", "found"], [1, "one", "x"], [None, None, "#N/A"], [None, None, "=1"]]
+    assert read(workbook(tmp_path / "a.xlsx", data=rows)) == [("1", "one")]
+    assert read(workbook(tmp_path / "b.xlsx", data=[["id", "text"], [1, "one", "#N/A"]])) == [("1", "one")]

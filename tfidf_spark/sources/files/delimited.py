@@ -79,7 +79,7 @@ def _batches(
                 selection.remarks["Blank lines passed over"] += 1
             elif row == header:
                 selection.remarks["Repeated headers passed over"] += 1
-            elif spill and any(row[spill:]):
+            elif spill and split.part.format != "xlsx" and any(row[spill:]):
                 raise malformed(f"the text runs on into a column without a name, at an unquoted {layout.delimiter!r}")
             elif len(row) == width or layout.fits(row):
                 batch.append(row if len(row) >= width else row + [""] * width)

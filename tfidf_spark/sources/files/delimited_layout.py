@@ -12,6 +12,7 @@ from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.columns import ColumnSelection, loose
 from tfidf_spark.sources.files.listing import InputFile
 from tfidf_spark.sources.files.splits import DELIMITERS, FileSplit, lines_of, open_text
+from tfidf_spark.sources.files.workbooks import STAND_IN
 from tfidf_spark.sources.interface import Split
 
 _MOST_LINES_ABOVE_HEADER = 50
@@ -126,4 +127,4 @@ def _layout_without_header(readings: list[list[Layout]], selection: ColumnSelect
 
 
 def _filled(layout: Layout) -> int:
-    return sum(1 for cell in layout.columns if cell.strip())
+    return sum(1 for cell in layout.columns if cell.strip() and not cell.startswith(STAND_IN))

@@ -175,19 +175,34 @@ def _expand_path(location: str) -> _Expansion:
     return _Expansion(location, [], contained, contained)
 
 
-def glob_matchers(pattern: str) -> list[Callable[[str], object]]:
+def _glob_matchers(pattern: str) -> list[Callable[[str], object]]:
     """For the paths that a glob names, and for those in the folders that it names."""
     from fsspec.utils import glob_translate
 
     return [re.compile(glob_translate(glob)).match for glob in (pattern, pattern.removesuffix("/**") + "/**")]
 
 
-def _expand_glob(pattern: str) -> _Expansion:
+def would_list(given: str, location: str) -> bool:
+    """Whether an input, which may be a glob, takes in a file at this location."""
+    if location == given or location.startswith(f"{given.rstrip('/')}/"):
+        return True
+    if not _GLOB.search(given) or (is_local(given) and os.path.exists(given)):
+        return False
+    root, rest = _split_glob(given)
+    return location.startswith(f"{root}/") and any(match(location[len(root) + 1 :]) for match in _glob_matchers(rest))
+
+
+def _split_glob(pattern: str) -> tuple[str, str]:
+    """The folder that it starts from, and the rest."""
     root = pattern.rpartition("/")[0]
     while _GLOB.search(root) and not (is_local(root) and os.path.isdir(root)):
         root = root.rpartition("/")[0]
-    rest = pattern[len(root) + 1 :]
-    names, contains = glob_matchers(rest)
+    return root, pattern[len(root) + 1 :]
+
+
+def _expand_glob(pattern: str) -> _Expansion:
+    root, rest = _split_glob(pattern)
+    names, contains = _glob_matchers(rest)
     expansion = _Expansion(root, [], [], list(_candidates(root or "/", rest)))
     for info in expansion.seen:
         relative = info.location[len(root) + 1 :]

@@ -15,14 +15,15 @@ def gaps_in(raw: IO[bytes], sheet: str) -> Iterator[tuple[int, int, bool]]:
     if not zipfile.is_zipfile(raw):
         return
     with zipfile.ZipFile(raw) as archive:
-        if "xl/workbook.xml" not in archive.namelist():
+        members = {name.replace("\\", "/").lower(): name for name in archive.namelist()}
+        if "xl/workbook.xml" not in members:
             return
-        book = ElementTree.fromstring(archive.read("xl/workbook.xml"))
+        book = ElementTree.fromstring(archive.read(members["xl/workbook.xml"]))
         (entry,) = (each for each in book.iterfind(".//{*}sheet") if each.get("name") == sheet)
         link = next(value for name, value in entry.items() if name.endswith("}id"))
-        links = ElementTree.fromstring(archive.read("xl/_rels/workbook.xml.rels"))
+        links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
         target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
-        name = target[1:] if target.startswith("/") else f"xl/{target}"
+        name = members[(target[1:] if target.startswith("/") else f"xl/{target}").lower()]
         if not _FORMULA_OR_ERROR.search(archive.read(name)):
             return
         # A program that cannot compute saves 0 for each formula, and asks Excel to compute them all.

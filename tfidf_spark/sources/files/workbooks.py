@@ -5,6 +5,7 @@ import datetime
 import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
+from functools import reduce
 from itertools import islice, zip_longest
 from typing import IO, Any
 from xml.etree.ElementTree import ParseError
@@ -18,7 +19,8 @@ from tfidf_spark.sources.columns import Columns, ColumnSelection, listed, loose
 from tfidf_spark.sources.files.workbook_gaps import gaps_in
 
 # These stand in for cells without a value, until it is known whether their column is used. No cell can hold a NUL.
-_ERROR, _FORMULA = "\0error", "\0formula in row "
+STAND_IN = "\0"
+_ERROR, _FORMULA, _IN_BLANK_ROW = (STAND_IN + kind for kind in ("error", "formula in row ", "blank"))
 
 
 def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Counter[str]) -> Iterator[str]:
@@ -32,7 +34,7 @@ def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Cou
         sheet = _choose_sheet(CalamineWorkbook.from_filelike(raw), location, settings, remarks)
         for row, column, is_error in gaps_in(raw, sheet.name):
             gaps[row][column] = _ERROR if is_error else f"{_FORMULA}{row + 1}"
-    except (CalamineError, BadZipFile, ParseError) as error:
+    except (CalamineError, BadZipFile, ParseError, KeyError) as error:
         raise UserError(
             f"Cannot read {location} as a workbook: {first_line(error)}. Save it again, without a password."
         ) from None
@@ -55,7 +57,8 @@ def without_gaps(columns: Columns, selection: ColumnSelection) -> Columns:
         is_error = pc.equal(column, _ERROR)
         selection.remarks["Cells with an error value, such as #N/A, read as empty"] += is_error.true_count
         columns[name] = pc.if_else(is_error, "", column)
-    return columns
+    is_blank = reduce(pc.or_, (pc.equal(column, _IN_BLANK_ROW) for column in columns.values()))
+    return {name: column.filter(pc.invert(is_blank)) for name, column in columns.items()}
 
 
 def _rows(sheet: Any, gaps: Mapping[int, Mapping[int, str]]) -> Iterator[list[Any]]:
@@ -67,16 +70,18 @@ def _rows(sheet: Any, gaps: Mapping[int, Mapping[int, str]]) -> Iterator[list[An
     height = max(sheet.end[0] if sheet.height else -1, *gaps, -1) + 1
     for number, cells in zip_longest(range(height), sheet.iter_rows() if sheet.height else ()):
         row = cells or [""] * sheet.width
+        has_values = any(cell != "" for cell in row)
+        if number in gaps and not has_values:  # as where a formula is filled down past the data
+            row = [_IN_BLANK_ROW] * len(row)
         for column, stand_in in gaps.get(number, {}).items():
             if 0 <= column - first_column < len(row):  # any other column has no header and no value
                 row[column - first_column] = stand_in
-        has_values = any(cell != "" for cell in row)
         spanning |= {
             column: (row[column], bottom) for column, bottom in merged.get(number, ()) if 0 <= column < len(row)
         }
         for column, (value, bottom) in spanning.items():
             row[column] = value if has_values and number <= bottom else row[column]
-        yield row if has_values else []
+        yield row if has_values or number in gaps else []
 
 
 def _choose_sheet(workbook: Any, location: str, settings: Settings, remarks: Counter[str]) -> Any:
