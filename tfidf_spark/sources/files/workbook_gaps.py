@@ -1,12 +1,14 @@
 """The cells of an .xlsx sheet that have no value to read. Our reader of workbooks shows them as empty."""
 
+import io
 import re
 import zipfile
 from collections.abc import Iterator
 from typing import IO
 from xml.etree import ElementTree
 
-_FORMULA_OR_ERROR = re.compile(rb"""[<:]f[ />]|t=["']e["']""")
+# Each starts with a literal, which `re` finds many times faster than a choice.
+_SIGNS_OF_GAPS = [re.compile(sign) for sign in (rb"<(?:\w+:)?f[ />]", rb"""=["']e["']""")]
 _CELL = re.compile(r"([A-Z]+)(\d+)")
 
 
@@ -24,11 +26,12 @@ def gaps_in(raw: IO[bytes], sheet: str) -> Iterator[tuple[int, int, bool]]:
         links = ElementTree.fromstring(archive.read(members["xl/_rels/workbook.xml.rels"]))
         target = next(each.attrib["Target"] for each in links if each.get("Id") == link)
         name = members[(target[1:] if target.startswith("/") else f"xl/{target}").lower()]
-        if not _FORMULA_OR_ERROR.search(archive.read(name)):
+        content = archive.read(name)
+        if not any(sign.search(content) for sign in _SIGNS_OF_GAPS):
             return
         # A program that cannot compute saves 0 for each formula, and asks Excel to compute them all.
         is_stale = any(each.get("fullCalcOnLoad") in ("1", "true") for each in book.iterfind("{*}calcPr"))
-        for row, column, cell in _cells(archive.open(name)):
+        for row, column, cell in _cells(io.BytesIO(content)):
             value = cell.findtext("{*}v")
             is_missing = (not value and cell.get("t") not in ("str", "inlineStr")) or (is_stale and value == "0")
             if cell.get("t") == "e" or (is_missing and cell.find("{*}f") is not None):

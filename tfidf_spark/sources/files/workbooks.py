@@ -1,8 +1,6 @@
 """A sheet of a workbook as CSV text, so that it is read by the same rules."""
 
-import csv
 import datetime
-import io
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from functools import reduce
@@ -40,9 +38,12 @@ def sheet_as_csv(raw: IO[bytes], location: str, settings: Settings, remarks: Cou
         ) from None
     rows = _rows(sheet, gaps)
     while batch := list(islice(rows, 1000)):
-        text = io.StringIO()
-        csv.writer(text, quoting=csv.QUOTE_ALL).writerows(map(_as_text, row) for row in batch)
-        yield text.getvalue()
+        yield "".join(",".join(map(_quoted, row)) + "\n" for row in batch)
+
+
+def _quoted(cell: Any) -> str:
+    """`csv.writer` takes a character at a time, which is as slow as reading the workbook."""
+    return '"' + (cell if type(cell) is str else _as_text(cell)).replace('"', '""') + '"'
 
 
 def without_gaps(columns: Columns, selection: ColumnSelection) -> Columns:
