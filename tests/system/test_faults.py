@@ -94,7 +94,7 @@ def test_duplicate_attempts_at_once_and_after_the_commit():
     file = FileSource([os.path.abspath("in")], None).parts[0]
 
     def attempt(_):
-        count_task(FileSource.read, index.settings, {}, workspace, WorkSizes(), False, [Split.whole(file)])
+        count_task(FileSource.read_all, index.settings, {}, workspace, WorkSizes(), False, [Split.whole(file)])
         weigh_segment(stored.segments[0], index.model, stored.schema, workspace, "vectors/part-000000.parquet")
         return pq.read_table("index/current/vectors").num_rows
 

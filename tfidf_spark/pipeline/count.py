@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain, groupby
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from tfidf_spark.pipeline.plan import Plan, StoredRows, TaskInput, cost_of
 from tfidf_spark.progress import task_reached
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.documents import Documents, concatenate
-from tfidf_spark.sources.interface import Source, Split
+from tfidf_spark.sources.interface import Batch, Source, Split
 from tfidf_spark.store.files import Workspace
 from tfidf_spark.store.segment_writer import SegmentWriter, rows_of
 from tfidf_spark.store.segments import Segment, SourceRange, number_rows
@@ -29,7 +30,7 @@ from tfidf_spark.text.libraries import Libraries, installed_libraries
 from tfidf_spark.text.scripts import sample_scripts
 from tfidf_spark.work_sizes import WorkSizes
 
-Reader = Callable[[Split[Any], Settings, Counter[str]], Iterator[Documents]]
+Reader = Callable[[Iterable[Split[Any]], Settings, Counter[str]], Iterator[Batch]]
 
 _MOST_COST_AT_ONCE = 2**22
 
@@ -47,7 +48,9 @@ class Counted:
 def count(job: Job, source: Source[Any], settings: Settings, plan: Plan, queries: bool = False) -> Counted:
     """The segments of the whole source, in order."""
     settings = replace(settings, vocabulary=None)  # it may be long, and counting does not use it
-    task = partial(count_task, source.read, settings, installed_libraries(settings), job.workspace, job.sizes, queries)
+    task = partial(
+        count_task, source.read_all, settings, installed_libraries(settings), job.workspace, job.sizes, queries
+    )
     with job.executor.progress.step("count"):
         if source.partitions:
             reports = job.map_writing(task, source.partitions)
@@ -82,13 +85,14 @@ def count_task(
     expected_bytes = sum(map(cost_of, inputs)) if isinstance(inputs, Sequence) else 0
     with contextlib.ExitStack() as open_files:
         counter = _Counter(lasting_analyzer(settings, libraries), workspace, sizes, open_files, expected_bytes, queries)
-        for each in inputs:
-            task_reached()
-            if isinstance(each, StoredRows):
-                counter.add_stored(each)
-                continue
-            for documents in read(each, settings, counter.report.remarks):
-                counter.add(each.part.name, documents)
+        for is_stored, alike in groupby(inputs, lambda each: isinstance(each, StoredRows)):
+            group: Iterable[Any] = alike
+            if is_stored:
+                for stored in group:
+                    counter.add_stored(stored)
+            else:
+                for batch in read(group, settings, counter.report.remarks):
+                    counter.add(*batch)
         counter.close_segment()
     return counter.report
 
@@ -108,17 +112,18 @@ class _Counter:
         self.report = Counted()
         self._analyzer, self._workspace, self._sizes, self._open_files = analyzer, workspace, sizes, open_files
         self._expected_bytes, self._queries = expected_bytes, queries
-        self._waiting: list[tuple[SourceRange, Documents]] = []  # small files are analyzed together
+        self._waiting: list[tuple[list[SourceRange], Documents]] = []  # small files are analyzed together
         self._waiting_bytes = 0
         self._segment: SegmentWriter | None = None
 
-    def add(self, source: str, documents: Documents) -> None:
+    def add(self, parts: list[str], documents: Documents) -> None:
         if self._waiting and documents.types != self._waiting[0][1].types:
             self._count_waiting()
         costs = analysis_costs(documents.texts, self._analyzer.ngram_range)
         for start, stop in cut_rows(costs, _MOST_COST_AT_ONCE):  # a segment can end only between batches
             batch = documents.slice(start, stop)
-            self._waiting.append((SourceRange(source, stop - start, batch.ids is None), batch))
+            rows = [(parts[0], stop - start)] if len(parts) == 1 else [(name, 1) for name in parts[start:stop]]
+            self._waiting.append(([SourceRange(*each, batch.ids is None) for each in rows], batch))
             self._waiting_bytes += costs[stop] - costs[start] + 8 * (stop - start)
             self._waiting_bytes += sum(column.nbytes for column in batch.kept.values())
             if self._waiting_bytes >= min(CHUNK_BYTES, self._sizes.task_bytes):
@@ -126,6 +131,7 @@ class _Counter:
 
     def add_stored(self, stored: StoredRows) -> None:
         """Carry documents over from an earlier segment, without their text."""
+        task_reached()
         self._count_waiting()
         folder, old = self._workspace.folder, stored.segment.whole()
         terms, rows = from_arrow(old.read_dictionary(folder).terms), old.read_rows(folder)
@@ -158,7 +164,7 @@ class _Counter:
             self.report.bytes_read += int(chunk.ends[-1] - chunk.starts[0])
             # Compression hides how much text is to come, so the share only approaches 1.
             task_reached(float(np.tanh(self.report.bytes_read / max(1.5 * self._expected_bytes, 1))))
-        segment.add_rows(ranges, [rows_of(documents, np.concatenate(hashes), np.concatenate(lengths))])
+        segment.add_rows(chain(*ranges), [rows_of(documents, np.concatenate(hashes), np.concatenate(lengths))])
         self._close_if_full()
 
     def _open_segment(self) -> SegmentWriter:

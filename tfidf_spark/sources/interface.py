@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, TypeVar
 
 import pyarrow as pa
 
 from tfidf_spark.kernels.jit import Array
+from tfidf_spark.progress import task_reached
 from tfidf_spark.settings import Settings
 from tfidf_spark.sources.documents import Documents
 
@@ -71,6 +72,11 @@ class Partitions(Generic[Item_co]):
     to_item: Callable[[Batches], Item_co]
 
 
+class Batch(NamedTuple):
+    parts: list[str]  # the name of the part that all rows come from, or one name for each row
+    documents: Documents
+
+
 class Source(ABC, Generic[AnyPart]):
     def __init__(self, names: list[str], parts: list[AnyPart], left_out: Sequence[str] = ()) -> None:
         self.names = names  # as the manifest records them
@@ -88,6 +94,13 @@ class Source(ABC, Generic[AnyPart]):
     @abstractmethod
     def read(split: Split[AnyPart], settings: Settings, remarks: Counter[str]) -> Iterator[Documents]:
         """Runs in a task. It counts in `remarks` what the summary should mention."""
+
+    @classmethod
+    def read_all(cls, splits: Iterable[Split[AnyPart]], settings: Settings, remarks: Counter[str]) -> Iterator[Batch]:
+        for split in splits:
+            task_reached()
+            for documents in cls.read(split, settings, remarks):
+                yield Batch([split.part.name], documents)
 
     def deleted_rows(self) -> Mapping[str, Array]:
         """By the name of the part, the ascending positions of rows that are read but are no part of the corpus."""

@@ -7,7 +7,7 @@ import shlex
 import pytest
 
 from tests.support import EXAMPLE, assert_equals_sklearn
-from tfidf_spark import Index, build_index
+from tfidf_spark import Index, UserError, build_index
 
 RECORD = '{"text": "one record"}\n'
 
@@ -143,3 +143,20 @@ def test_files_that_databricks_has_not_committed(index, dead):
     commit = '{"added": ["part-0-tid-2-a.jsonl"], "removed": ["part-0-tid-1-a.jsonl"]}'
     assert index({"part-0-tid-2-a.jsonl": RECORD, "_committed_2": commit, "_started_3": ""}).json["documents"] == 1
     index({dead: RECORD}).assert_refused(dead, "VACUUM")
+
+
+def test_small_files_share_a_batch_but_keep_their_own_rows_columns_and_errors(tmp_path):
+    texts = {f"land={land}/{number}.txt": f"{land}{number} word" for land in ("de", "kr") for number in range(4)}
+    texts["land=de/2.txt"] = "large " * 400_000
+    for name, text in texts.items():
+        (tmp_path / "in" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "in" / name).write_text(text)
+    build_index(tmp_path / "in", tmp_path / "index", keep="land", cores=1)
+    texts["land=kr/1.txt"] = "edited"
+    (tmp_path / "in/land=kr/1.txt").write_text("edited")
+    index = build_index(tmp_path / "in", tmp_path / "index", cores=1)
+    assert (index.ids, index.columns["land"].to_pylist()) == (list(texts), ["de"] * 4 + ["kr"] * 4)
+    assert_equals_sklearn(index, list(texts.values()))
+    (tmp_path / "in/land=kr/2.txt").write_bytes(b"caf\xe9")
+    with pytest.raises(UserError, match=r"land=kr/2\.txt is not valid UTF-8"):
+        build_index(tmp_path / "in", tmp_path / "other", cores=1)

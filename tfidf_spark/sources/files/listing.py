@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import takewhile
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -47,7 +48,7 @@ class InputFile(Part):
     def storage(self) -> Storage:
         return storage_of(self.location)
 
-    @property
+    @cached_property
     def compression(self) -> str | None:
         return COMPRESSIONS.get(os.path.splitext(self.location)[1].lower())
 

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from tfidf_spark.kernels.arrays import arrow_column, flags_of
 from tfidf_spark.kernels.spans import Spans, from_strings, value_offsets
-from tfidf_spark.settings import MAX_DOCUMENT_BYTES
+from tfidf_spark.settings import MAX_DOCUMENT_BYTES, Settings
 from tfidf_spark.sources.columns import BATCH_BYTES, Columns, ColumnSelection, strings, too_large
 from tfidf_spark.sources.files.splits import FileSplit, blocks_of, open_text
 
@@ -30,10 +30,16 @@ def _lines(block: str) -> pa.Array:
 
 
 def read_whole_file(split: FileSplit, selection: ColumnSelection) -> Iterator[Columns]:
-    found = selection.resolve(["text", "id"])
-    with open_text(split, selection.settings) as text:
+    yield columns_of_files([split.part.name], [whole_text(split, selection.settings)], selection)
+
+
+def whole_text(split: FileSplit, settings: Settings) -> str:
+    with open_text(split, settings) as text:
         content = text.read(MAX_DOCUMENT_BYTES + 1 if split.part.compression or split.part.size > BATCH_BYTES else -1)
     if len(content) > MAX_DOCUMENT_BYTES:
-        raise too_large(selection.source)
-    values = (content.removeprefix("\ufeff"), split.part.name)
-    yield {name: strings([values[position]]) for name, position in found.items()}
+        raise too_large(split.part.location)
+    return content.removeprefix("\ufeff")
+
+
+def columns_of_files(names: list[str], texts: list[str], selection: ColumnSelection) -> Columns:
+    return {name: strings((texts, names)[position]) for name, position in selection.resolve(["text", "id"]).items()}

@@ -1,18 +1,22 @@
 """Files, folders and globs as a source."""
 
+import contextlib
 import logging
 import re
 from bisect import bisect_left
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 import pyarrow as pa
 
 from tfidf_spark.errors import UserError, first_line
+from tfidf_spark.kernels.sharding import in_groups_lazily
+from tfidf_spark.progress import task_reached
 from tfidf_spark.settings import Settings
-from tfidf_spark.sources.columns import Columns, ColumnSelection
+from tfidf_spark.sources.columns import BATCH_BYTES, Columns, ColumnSelection
 from tfidf_spark.sources.documents import Documents, to_documents
 from tfidf_spark.sources.files import orc
 from tfidf_spark.sources.files.delimited import read_delimited
@@ -21,10 +25,10 @@ from tfidf_spark.sources.files.formats import BINARY_FORMATS, remedy_for
 from tfidf_spark.sources.files.json_records import read_json
 from tfidf_spark.sources.files.listing import InputFile, list_inputs
 from tfidf_spark.sources.files.parquet import read_parquet, rows_before
-from tfidf_spark.sources.files.plain_text import read_lines, read_whole_file
+from tfidf_spark.sources.files.plain_text import columns_of_files, read_lines, read_whole_file, whole_text
 from tfidf_spark.sources.files.splits import FileSplit, can_split, lines_before
 from tfidf_spark.sources.files.workbooks import without_gaps
-from tfidf_spark.sources.interface import NextCut, RunTasks, Source, Split
+from tfidf_spark.sources.interface import Batch, NextCut, Part, RunTasks, Source, Split
 
 log = logging.getLogger(__name__)
 
@@ -62,12 +66,18 @@ class FileSource(Source[InputFile]):
         selection = ColumnSelection(settings, file.location, file.partition, remarks)
         if file.compression and file.format in BINARY_FORMATS:
             raise UserError(f"{file.location} is {file.format} inside {file.compression}. Decompress it first.")
-        try:
+        with _unchanged(file):
             yield from checked_documents(split, selection, _READERS[file.format](split, selection))
-        except (OSError, UserError):
-            _check_unchanged(file)
-            raise
-        _check_unchanged(file)
+
+    @classmethod
+    def read_all(cls, splits: Iterable[FileSplit], settings: Settings, remarks: Counter[str]) -> Iterator[Batch]:
+        """Files that are one small document each share a batch, as checking one costs more than reading a file."""
+        for partition, alike in groupby(splits, lambda split: split.part.partition if _is_small_text(split) else None):
+            if partition is None:
+                yield from super().read_all(alike, settings, remarks)
+                continue
+            for group in in_groups_lazily(alike, lambda split: split.part.cost(split.part.size), BATCH_BYTES // 8):
+                yield _read_together(group, ColumnSelection(settings, group[0].part.location, partition, remarks))
 
     def find_cuts(
         self, parts: list[InputFile], settings: Settings, task_bytes: int, run: RunTasks
@@ -93,14 +103,34 @@ class FileSource(Source[InputFile]):
         return next_cut
 
 
+def _is_small_text(split: FileSplit) -> bool:
+    return split.part.format == "files" and split.part.size < BATCH_BYTES and not split.part.compression
+
+
+def _read_together(splits: list[FileSplit], selection: ColumnSelection) -> Batch:
+    names, texts = [split.part.name for split in splits], []
+    for split in splits:
+        task_reached()
+        with _unchanged(split.part), _explained(split.part):
+            texts.append(whole_text(split, selection.settings))
+    columns = columns_of_files(names, texts, selection)
+    return Batch(names, to_documents(columns, selection, lambda row: splits[row].part.location))
+
+
 def checked_documents(split: Split[Any], selection: ColumnSelection, batches: Iterator[Columns]) -> Iterator[Documents]:
     """What a reader yields, with its errors in the user's terms."""
-    file, rows = split.part, 0
-    try:
+    rows = 0
+    with _explained(split.part):
         for columns in batches:
             if count := len(next(iter(columns.values()))):
                 yield to_documents(columns, selection, partial(_place, split, rows))
                 rows += count
+
+
+@contextlib.contextmanager
+def _explained(file: Part) -> Iterator[None]:
+    try:
+        yield
     except (OSError, pa.ArrowInvalid, pa.ArrowNotImplementedError) as error:
         if _is_transient(error):
             raise
@@ -122,6 +152,17 @@ def _is_transient(error: Exception) -> bool:
     return isinstance(error, ConnectionError | TimeoutError) or (
         isinstance(error, OSError) and bool(error.errno) and not isinstance(error, PermissionError)
     )
+
+
+@contextlib.contextmanager
+def _unchanged(file: InputFile) -> Iterator[None]:
+    """A file that has changed explains any error in reading it."""
+    try:
+        yield
+    except (OSError, UserError):
+        _check_unchanged(file)
+        raise
+    _check_unchanged(file)
 
 
 def _check_unchanged(file: InputFile) -> None:
