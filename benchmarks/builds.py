@@ -156,8 +156,10 @@ def small(bench: Bench) -> None:
     example, index = ROOT / "conf/example.txt", bench.index
     empty = "an empty Spark job", bench.time_peer("spark.empty_job", example, 3)
     print_row("The worked example", bench.time_index(example, repeats=3), *empty)
-    cold = os.environ | {"NUMBA_CACHE_DIR": str(remove(bench.work / "cache"))}
-    print_row("The same, first after an install", process(cli("index", example, "-o", index), index, env=cold), *empty)
+    fresh = remove(bench.work / "fresh")  # a copy without compiled kernels
+    shutil.copytree(ROOT / "tfidf_spark", fresh / "tfidf_spark", ignore=shutil.ignore_patterns("*.nb?"))
+    cold = process(cli("index", example, "-o", index), index, env=os.environ | {"PYTHONPATH": str(fresh)}, cwd=fresh)
+    print_row("The same, first after an install", cold, *empty)
     print_row("`--help`", process(cli("--help"), repeats=3))
     print_row("`info`", process(cli("info", index), repeats=3))
     print_row("A usage error", process(cli("index", example, "-o", index, "--min-df", "-1"), repeats=3, status=2))

@@ -29,7 +29,7 @@ def transform(bench: Bench) -> None:
     for command, *arguments in [
         ["explain", "--id", index.ids[-1]],
         ["verify"],
-        ["changes", "--since", 0, "-o", bench.out],
+        ["changes", "--since", 0, "-o", bench.work / "changes"],
         ["report", "-o", bench.work / "r.html"],
     ]:
         print_row(f"`{command}`", process(cli(command, bench.index, *arguments), repeats=2))
