@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+import rjieba
 import skops.io
 from sklearn.feature_extraction import text as sklearn_text
 
@@ -149,6 +150,7 @@ def test_edits_to_an_assigned_vocabulary_are_followed():
     assert vectorizer.fit(["cc"]).vocabulary_ == {"cc": 0}
 
 
+@pytest.mark.skipif(not hasattr(rjieba.Jieba, "add_word"), reason="this rjieba takes no words")
 def test_a_pickle_keeps_the_words_of_its_file(tmp_path):
     words, texts = tmp_path / "words.txt", ["云计算平台很好", "平台很好"]
     words.write_text("云计算平台\n", "utf-8")

@@ -93,7 +93,7 @@ def test_a_query_of_one_korean_word_finds_it(executor, cli, tmp_path):
     ],
 )
 def test_user_words_and_parts_of_speech_are_stored_with_the_index(cli, tmp_path, tokenizer, text, word, tag, nouns):
-    if tokenizer == "zh" and not hasattr(rjieba, "add_word"):
+    if tokenizer == "zh" and not hasattr(rjieba.Jieba, "add_word"):
         pytest.skip("this rjieba takes no words")
     assert word not in terms([text], tokenizer=tokenizer)[0]
     (tmp_path / "words.txt").write_text(f"\ufeff{word} \r\n\r\n")

@@ -73,7 +73,9 @@ class FrameSource(Source[FramePart]):
 
 def _row_offsets(batch: pa.RecordBatch) -> Array:
     """About where each row would start, once categories are spelled out."""
-    sizes = np.full(len(batch) + 1, batch.nbytes // len(batch) + 8)
+    views = (pa.string_view(), pa.binary_view())  # which older Arrow cannot measure
+    size = sum((to_plain_type(column) if column.type in views else column).nbytes for column in batch.columns)
+    sizes = np.full(len(batch) + 1, size // len(batch) + 8)
     for column in batch.columns:
         if pa.types.is_dictionary(column.type) and plain_type(column.type) in _SPELLED:
             lengths = pc.binary_length(to_plain_type(column.dictionary)).take(column.indices)
