@@ -1,7 +1,9 @@
 """S3, GCS and Azure, through fsspec. An upload is atomic, and a conditional one creates a file exclusively."""
 
+import atexit
 import contextlib
 import time
+import weakref
 from collections.abc import Iterator
 from typing import Any
 
@@ -88,7 +90,20 @@ def _request(location: str) -> Iterator[tuple[Any, str]]:
         flags = {name: _TRUTH[word] for name, value in configured.items() if (word := str(value).lower()) in _TRUTH}
         # A cached listing would hide another writer's commit. With the key, `a#1` would mean a version of `a`.
         filesystem, bucket = fsspec.core.url_to_fs(f"{scheme}://{authority}", **flags | {"use_listings_cache": False})
+        if EXTRAS[scheme] == "azure":
+            _close_before_the_loop_stops(filesystem)
         yield filesystem, f"{bucket}/{key}".rstrip("/")
+
+
+def _close_before_the_loop_stops(filesystem: Any) -> None:
+    """At exit, fsspec may stop its loop before adlfs closes its clients there, which then prints a stack.
+
+    Hooks that are registered later run earlier. `weakref` has no public list of its finalizers.
+    """
+    for finalizer in list(getattr(weakref.finalize, "_registry", ())):
+        if finalizer.atexit and (finalizer.peek() or [None])[0] is filesystem:
+            finalizer.atexit = False
+            atexit.register(finalizer)
 
 
 def _wait_for_azure_copy(filesystem: Any, path: str) -> None:
