@@ -19,11 +19,11 @@ from tfidf_spark.work_sizes import WorkSizes
 
 def fit(source: Source[Any], reading: Settings, settings: Settings, executor: Executor) -> Model:
     """`reading` holds the input options, and `settings` those of the model."""
-    read, libraries = source.read, installed_libraries(settings)
+    read, libraries = source.read_all, installed_libraries(settings)
 
     def tally(splits: Iterable[Split[Any]]) -> Iterator[Tally]:
         analyzer, counter, documents = lasting_analyzer(settings, libraries), TermCounter(), 0
-        batches = (batch for split in splits for batch in read(split, reading, Counter()))
+        batches = (batch.documents for batch in read(splits, reading, Counter()))
         for chunk in (chunk for batch in batches for chunk in chunks(batch.texts, settings.ngram_range)):
             documents += counter.count(analyzer(chunk)).documents
             if counter.is_full(WorkSizes.segment_terms):
